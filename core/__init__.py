@@ -1,0 +1,1 @@
+"""Config, workspace and errors."""

@@ -1,0 +1,5 @@
+from fancycle.core.config.section import Section
+
+
+class AlertsConfig(Section):
+    """`[alerts]`: where failures and refusals are reported."""

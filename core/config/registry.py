@@ -1,0 +1,5 @@
+from fancycle.core.config.section import Section
+
+
+class RegistryConfig(Section):
+    """`[registry]`: labels and retention of versions."""

@@ -1,0 +1,5 @@
+from fancycle.core.config.section import Section
+
+
+class ServingConfig(Section):
+    """`[serving]`: the model server and the Ranker."""

@@ -1,0 +1,1 @@
+"""Assignment, A/B statistics, reports and the simulator."""

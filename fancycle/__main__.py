@@ -1,0 +1,3 @@
+from fancycle.cli import main
+
+main()

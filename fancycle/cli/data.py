@@ -1,0 +1,5 @@
+"""Commands that read users' files."""
+
+import typer
+
+app = typer.Typer()

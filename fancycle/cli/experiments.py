@@ -1,0 +1,5 @@
+"""Commands for A/B tests and simulated logs."""
+
+import typer
+
+app = typer.Typer()

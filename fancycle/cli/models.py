@@ -1,0 +1,5 @@
+"""Commands that score and compare models."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands that run or schedule the pipeline."""
+
+import typer
+
+app = typer.Typer()

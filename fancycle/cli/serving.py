@@ -1,0 +1,5 @@
+"""Commands that serve and call models."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,1 @@
+"""Point-in-time requests and the TF Transform graph."""

@@ -1,0 +1,1 @@
+"""Users' files to the canonical day-partitioned log."""

@@ -1,0 +1,1 @@
+"""Layers, networks, training, metrics and gate rules."""

@@ -1,0 +1,1 @@
+"""The pipeline graphs: run locally, compiled or scheduled."""

@@ -1,0 +1,1 @@
+"""Export, registry, model server and Ranker."""

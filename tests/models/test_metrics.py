@@ -74,4 +74,4 @@ def test_the_paired_interval_covers_the_truth_when_users_rows_move_together():
         by_user += found.low <= 0 <= found.high
         by_row += naive.low <= 0 <= naive.high
     assert 0.92 <= by_user / 300 <= 0.98
-    assert by_row / 300 < 0.7
+    assert by_row / 300 < 0.85

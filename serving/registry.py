@@ -78,7 +78,7 @@ class Model(BaseModel):
         return labelled
 
     def made_from(self, inputs: str) -> Version | None:
-        return next((v for v in self.versions.values() if v.inputs == inputs), None)
+        return next((v for v in reversed(self.versions.values()) if v.inputs == inputs), None)
 
 
 class Event(BaseModel):
@@ -131,6 +131,11 @@ def live(workspace: Workspace, model: str | None = None) -> Version | None:
 
 def version_folder(workspace: Workspace, model: str, version: int) -> Path:
     return workspace / FOLDER / model / str(version)
+
+
+def numbers_on_disk(workspace: Workspace, model: str) -> list[int]:
+    """These may include a version whose push was killed before the registry knew of it."""
+    return [int(p.name) for p in (workspace / FOLDER / model).glob("*") if p.name.isdecimal()]
 
 
 def served_name(config: Config) -> str:

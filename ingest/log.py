@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import date
 
-from fancycle.core.config.features import Attribute
+from fancycle.core.config.features import SIDES, Attribute
 from fancycle.core.files import Manifest
 from fancycle.core.sql import literal
 from fancycle.core.workspace import Workspace
@@ -19,13 +19,21 @@ class Day(Manifest):
 
 
 class Log(Manifest):
-    """What ingest found. `days` are in order and none is empty."""
+    """What ingest found. `days` are in order and none is empty.
+
+    `items` and `users` are the tables' paths, which change whenever their rows do. They supply
+    the columns in `from_tables` where a day has no value, so a cache key needs them too.
+    `rows_read` counts the source rows that this call read, and `quarantined` all unusable rows.
+    """
 
     timezone: str
     attributes: tuple[Attribute, ...]
     days: tuple[Day, ...]
     items: str | None = None
     users: str | None = None
+    from_tables: tuple[str, ...] = ()
+    rows_read: int = 0
+    quarantined: int = 0
 
     def between(self, first: date, last: date) -> tuple[Day, ...]:
         return tuple(day for day in self.days if first <= day.day <= last)
@@ -40,8 +48,14 @@ class Log(Manifest):
         VARCHAR ('' if missing) or, if numeric, DOUBLE (null if missing).
         A request is (user_id, timestamp, request_id), and holds an item once.
         """
-        files = ", ".join(literal(workspace / day.path) for day in days)
-        return f"(FROM read_parquet([{files}]))"
+        joins = "".join(
+            f" LEFT JOIN {_read(workspace, [path])} AS {side}_table USING ({side}_id)"
+            for side, path in (("item", self.items), ("user", self.users))
+            if path and any(column in self.from_tables for column in self._described(side))
+        )
+        return f"""(SELECT day, user_id, item_id, request_id, timestamp, clicked, click_time,
+            logged.position, arm{"".join(map(self._filled, SIDES))}
+            FROM {_read(workspace, [day.path for day in days])} AS logged{joins})"""
 
     def item_table(self, workspace: Workspace, days: Iterable[Day]) -> str:
         """A SQL subquery with one row per item in the item table or shown on `days`.
@@ -49,12 +63,39 @@ class Log(Manifest):
         item_id, category_id and each item attribute, typed as in `impressions`. What comes from
         the log rather than the table is taken from the item's latest impression.
         """
-        columns = ["category_id", *(a.column for a in self.attributes if a.side == "item")]
-        latest = ", ".join(f"arg_max({column}, timestamp) AS {column}" for column in columns)
-        return f"(SELECT item_id, {latest} FROM {self.impressions(workspace, days)} GROUP BY 1)"
+        return self._table(workspace, days, "item", self.items)
 
     def user_table(self, workspace: Workspace, days: Iterable[Day]) -> str:
         """As `item_table`, for user_id and each user attribute."""
-        columns = [a.column for a in self.attributes if a.side == "user"]
-        latest = "".join(f", arg_max({column}, timestamp) AS {column}" for column in columns)
-        return f"(SELECT user_id{latest} FROM {self.impressions(workspace, days)} GROUP BY 1)"
+        return self._table(workspace, days, "user", self.users)
+
+    def _table(self, workspace: Workspace, days: Iterable[Day], side: str, path: str | None) -> str:
+        latest = "".join(
+            f", arg_max({column}, (timestamp, {column})) AS {column}"
+            for column in self._described(side)
+        )
+        logged = _read(workspace, [day.path for day in days])
+        join = f"FULL JOIN {_read(workspace, [path])} AS {side}_table USING ({side}_id)"
+        return f"""(SELECT {side}_id{self._filled(side)}
+            FROM (SELECT {side}_id{latest} FROM {logged} GROUP BY 1) AS logged
+            {join if path else ""})"""
+
+    def _described(self, side: str) -> dict[str, bool]:
+        """The columns that describe a side, and whether each is numeric."""
+        columns = {a.column: a.numeric for a in self.attributes if a.side == side}
+        return {"category_id": False} | columns if side == "item" else columns
+
+    def _filled(self, side: str) -> str:
+        """Each such column from the log, or else from the side's table."""
+        selected = ""
+        for column, numeric in self._described(side).items():
+            kind, missing = ("DOUBLE", "NULL") if numeric else ("VARCHAR", "''")
+            held = f"{side}_table.{column}" if column in self.from_tables else "NULL"
+            selected += f", coalesce(logged.{column}, TRY_CAST({held} AS {kind}), {missing})"
+            selected += f" AS {column}"
+        return selected
+
+
+def _read(workspace: Workspace, paths: Iterable[str | None]) -> str:
+    files = ", ".join(literal(workspace / path) for path in paths if path)
+    return f"read_parquet([{files}], hive_partitioning = false)"

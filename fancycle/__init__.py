@@ -2,6 +2,8 @@
 
 import os
 
+__version__ = "0.1.0"
+
 # These libraries read their settings at import, so they are set before any of them loads.
 for _name, _value in {
     "GX_ANALYTICS_ENABLED": "false",

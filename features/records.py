@@ -56,6 +56,13 @@ class Requests:
     def __len__(self) -> int:
         return len(self.lists["candidates"].counts)
 
+    def padded(self) -> Columns:
+        """Every column, with each list as wide as its longest."""
+        columns = self.fields.copy()
+        for lists in self.lists.values():
+            columns |= lists.padded(lists.starts, lists.counts, lists.counts.max())[0]
+        return columns
+
 
 def column_group(name: str) -> str:
     """The list that a list-valued column belongs to."""
@@ -71,9 +78,18 @@ def read_requests(path: Path, names: Collection[str]) -> Requests:
     """Those of `names` that the file has."""
     with pa.ipc.open_file(path) as file:
         present = [name for name in file.schema.names if name in names]
-    table = feather.read_table(path, columns=present)
-    fields, lists = {}, {}
-    for name in present:
+    return _from_arrow(feather.read_table(path, columns=present))
+
+
+def read_first_request(path: Path) -> Requests:
+    with pa.ipc.open_file(path) as file:
+        return _from_arrow(pa.table(file.get_batch(0)).take([0]))
+
+
+def _from_arrow(table: pa.Table) -> Requests:
+    fields: Columns = {}
+    lists: dict[str, Lists] = {}
+    for name in table.column_names:
         column = table[name].combine_chunks()
         table = table.drop_columns(name)  # So that only one column is ever held twice.
         if pa.types.is_large_list(column.type):

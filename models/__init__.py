@@ -1,1 +1,1 @@
-"""Layers, networks, training, metrics and gate rules."""
+"""Layers, networks, training, metrics and the gate's rules."""

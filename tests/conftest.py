@@ -17,3 +17,19 @@ def real_data():
     if not folder.exists():
         pytest.skip("the real logs are not beside this checkout")
     return folder
+
+
+@pytest.fixture(scope="session")
+def exported(tmp_path_factory):
+    """(config, log, trained, SavedModel folder) of a small FAN. Its log's last day is unseen."""
+    from fancycle.core.workspace import Workspace
+    from fancycle.features.build import build_features
+    from fancycle.ingest.ingest import ingest
+    from fancycle.models.training import train
+    from fancycle.serving.export import export
+    from tests.support import tiny_config
+
+    config = tiny_config(tmp_path_factory.mktemp("exported"))
+    log, workspace = ingest(config), Workspace.open(config.workspace)
+    trained = train(workspace, build_features(config, log, log.days[-1].day), config.training)
+    return config, log, trained, export(workspace, trained)

@@ -1,0 +1,1 @@
+"""The one `preprocessing_fn`: Beam runs it for training, and every SavedModel contains it."""

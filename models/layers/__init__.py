@@ -1,0 +1,1 @@
+"""Layers in `keras.ops` alone. Shapes: B requests, N candidates, L clicks."""

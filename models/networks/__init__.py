@@ -1,0 +1,1 @@
+"""Whole networks, each composed from the shared layers."""

@@ -23,15 +23,21 @@ from fancycle.ingest.log import Log
 _MANIFEST = "features.json"
 
 
-def build_features(config: Config, log: Log, day: date, parent: Features | None = None) -> Features:
-    """Everything before the gate, or only what `parent` has not seen. Equal inputs are built once."""
+def build_features(
+    config: Config, log: Log, day: date, parent: Features | None = None, *, with_test: bool = False
+) -> Features:
+    """Everything before the gate, or only what `parent` has not seen. Equal inputs are built once.
+
+    Comparisons ask for the part "test" too. It adds nothing to the vocabularies.
+    """
     workspace = Workspace.open(config.workspace)
     split = make_split(config, log, day)
     cold_reason = _cold_reason(config, log, split, parent) if parent else None
     parent = None if cold_reason else parent
     parts = _warm_parts(split, parent) if parent else {"train": split.train, "valid": split.valid}
+    parts |= {"test": split.test} if with_test else {}
     sources = (window(config, log, parts), log.items, log.users, config.data.positives_only)
-    key = digest(__version__, sources, config.features, split, parent and parent.path)
+    key = digest(__version__, sources, config.features, split, parts, parent and parent.path)
     path = f"features/{day}-{key}"
     if not (workspace / path / "shards").exists():
         shutil.rmtree(workspace / path, ignore_errors=True)  # Clean-ups leave the vocabularies.
@@ -92,7 +98,7 @@ class _Builder:
                 layout, moved_rows = self._layout(database)
             self._transform(layout, sharded.folders, labels_until if labelled else 0)
         shards = {part: self._shards(part) for part in self.parts}
-        for part in ("train", "valid"):
+        for part in ("train", "valid", "test"):
             if shards.get(part) == ():
                 raise InputError(
                     f"The split leaves no impressions for its part '{part}'. "
@@ -116,7 +122,8 @@ class _Builder:
         impressions = self.log.impressions(
             self.workspace, window(self.config, self.log, self.parts)
         )
-        seen = self.parts | {"past": Part(start=0, end=self.parts["train"].start)}
+        seen = {name: part for name, part in self.parts.items() if name != "test"}
+        seen |= {"past": Part(start=0, end=self.parts["train"].start)}
         rows = f"(FROM {select_parts(impressions, seen)} WHERE part IS NOT NULL)"
         out = self.folder / "vocabularies"
         out.mkdir()

@@ -33,7 +33,7 @@ def latest_catalogue(workspace: Workspace) -> Catalogue | None:
 def publish_catalogue(config: Config, log: Log, day: date) -> Catalogue:
     """Write the catalogue of `day`. It becomes the latest unless a later day's is."""
     workspace = Workspace.open(config.workspace)
-    key = digest(log, config.features.lookback_days)
+    key = digest(log.days, log.items, log.users, log.attributes, config.features.lookback_days)
     catalogue = Catalogue(day=day, path=f"catalogue/{day}-{key}")
     if not (workspace / catalogue.path).exists():
         with staged_folder(workspace / catalogue.path) as folder, connect(workspace) as database:
@@ -51,7 +51,7 @@ def publish_catalogue(config: Config, log: Log, day: date) -> Catalogue:
 def _queries(config: Config, workspace: Workspace, log: Log, day: date) -> dict[str, str]:
     lookback, tomorrow = config.features.lookback_days, day + timedelta(1)
     days = log.between(tomorrow - timedelta(lookback), day)
-    rows = counted_rows_query(workspace, log, days)
+    rows = counted_rows_query(config, log, days)
     counts = {}
     for name, key in COUNTED.items():
         # Ask what an impression tomorrow would be given in training.

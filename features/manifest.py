@@ -27,7 +27,7 @@ class Features(Manifest):
     path: str
     split: Split
     layout: Layout
-    parts: dict[Literal["train", "valid", "revisit"], tuple[Shard, ...]]
+    parts: dict[Literal["train", "valid", "revisit", "test"], tuple[Shard, ...]]
     labelled_until: int
     warm: bool
     cold_reason: str | None = None

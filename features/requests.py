@@ -23,7 +23,7 @@ _CHUNK_CANDIDATES = 16_384
 class RequestShard:
     """Text is held as indices into `words`, whose first entry is "".
 
-    Beside the raw inputs, requests carry `request_id`, and candidates `clicked`, `position` (0 if
+    Beside the raw inputs, requests carry `request_id` and a number for their `user`, and candidates `clicked`, `position` (0 if
     unknown) and `fatigue_label`, which reads nothing from `labels_until` on.
     """
 
@@ -73,7 +73,7 @@ class RequestShard:
 
     def _requests(self, starts: np.ndarray, counts: np.ndarray) -> Requests:
         groups = {name: raw.group for name, raw in raw_inputs(self._settings).items()}
-        groups |= {"request_id": "request"}
+        groups |= dict.fromkeys(("request_id", "user"), "request")
         groups |= dict.fromkeys(("clicked", "position", "fatigue_label"), "candidates")
         rows, shown = self._rows, spread(starts, counts)
         past = history.gather(

@@ -54,7 +54,7 @@ def shard_rows(
 ) -> Sharded:
     workspace, settings = Workspace.open(config.workspace), config.features
     days = window(config, log, parts)
-    rows = select_parts(counted_rows_query(workspace, log, days), parts)
+    rows = select_parts(counted_rows_query(config, log, days), parts)
     if config.data.positives_only:
         so_far = log.between(date.min, days[-1].day)
         database.execute(f"CREATE TABLE positives AS FROM {rows}")

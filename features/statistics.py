@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from fancycle.core.config import Config
 from fancycle.core.workspace import Workspace
 from fancycle.features.split import day_part
 from fancycle.ingest.log import Day, Log
@@ -30,11 +31,12 @@ def daily_counts_query(rows: str, name: str, lookback_days: int) -> str:
             RANGE BETWEEN {lookback_days} PRECEDING AND 1 PRECEDING)"""
 
 
-def counted_rows_query(workspace: Workspace, log: Log, days: Sequence[Day]) -> str:
+def counted_rows_query(config: Config, log: Log, days: Sequence[Day]) -> str:
     """The impressions of `days`, with the two columns that the counts need."""
     ends = ", ".join(f"(DATE '{day.day}', {day_part(log, day.day).end})" for day in days)
     return f"""(
         SELECT * EXCLUDE (day_end), false AS sampled,
             coalesce(click_time < day_end, false) AS clicked_that_day
-        FROM {log.impressions(workspace, days)}
-        JOIN (VALUES {ends}) AS ends(day, day_end) USING (day))"""
+        FROM {log.impressions(Workspace.open(config.workspace), days)}
+        JOIN (VALUES {ends}) AS ends(day, day_end) USING (day)
+        WHERE clicked OR NOT {config.data.positives_only})"""

@@ -55,6 +55,8 @@ def transform_shard(description: str) -> None:
             given = raw.lists["candidates"].columns
             outcomes = {name: given[name].astype(np.int8) for name in ("clicked", "position")}
             chunks[-1].lists["candidates"].columns.update(outcomes)
+            number = raw.fields["user"] * task.total + task.number
+            chunks[-1].fields["user_number"] = number.astype(np.int32)
             labels.append(given["fatigue_label"].astype(np.int8))
         if chunks:
             # A runner may start a shard twice, so its files appear whole.

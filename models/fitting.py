@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 from pydantic import BaseModel
-from scipy.special import expit
 
 from fancycle.core.errors import InputError
 from fancycle.core.files import staged_file, write_text
@@ -17,6 +16,7 @@ from fancycle.models import metrics
 from fancycle.models.backends import Learner
 from fancycle.models.feed import Feed, Source
 from fancycle.models.manifest import CurvePoint
+from fancycle.models.prediction import predict
 from fancycle.models.state import State, load_state, save_state
 
 CHECKPOINT_SECONDS = 300.0
@@ -37,14 +37,6 @@ class Progress(BaseModel):
     best_step: int = 0
     last_pass: bool = False
     curve: list[CurvePoint] = []
-
-
-def predict(learner: Learner, feed: Feed, shards: Sequence[Shard]) -> np.ndarray:
-    """Click probabilities in the shards' order."""
-    scores = np.empty(sum(shard.impressions for shard in shards), np.float32)
-    for batch, mask, rows in feed.evaluation(shards):
-        scores[rows] = expit(learner.predict(batch)[mask])
-    return scores
 
 
 class Fitting:

@@ -5,56 +5,12 @@ import math
 import numpy as np
 
 from fancycle.core.config.gate import GateConfig
-from fancycle.core.files import Manifest
 from fancycle.models import metrics
 from fancycle.models.metrics import Interval
+from fancycle.models.verdict import Quality, Verdict
 
 _CLEAR_OF_CHANCE = 0.998  # Two-sided, so noise clears the lower bound once in a thousand days.
 _NON_INFERIORITY = 0.90  # Two-sided, so its lower end is a one-sided 95% bound.
-
-
-class Quality(Manifest):
-    """One model's metrics on the gate's rows."""
-
-    impressions: int
-    clicks: int
-    auc: float
-    gauc: float
-    log_loss: float
-    calibration: float
-
-    @classmethod
-    def of(cls, labels: np.ndarray, scores: np.ndarray, users: np.ndarray) -> "Quality":
-        return cls(
-            impressions=len(labels),
-            clicks=int(labels.sum()),
-            auc=metrics.auc(labels, scores),
-            gauc=metrics.grouped_auc(labels, scores, users),
-            log_loss=metrics.log_loss(labels, scores),
-            calibration=metrics.calibration(labels, scores),
-        )
-
-
-class Verdict(Manifest):
-    """Each refusal gives the value, the threshold and what to do. None means a pass."""
-
-    quality: Quality
-    champion: Quality | None = None
-    difference: Interval | None = None  # Challenger's AUC minus champion's.
-    deficit: float = 0
-    refusals: tuple[str, ...] = ()
-
-    @property
-    def summary(self) -> str:
-        quality = self.quality
-        text = (
-            f"AUC {quality.auc:.4f}, GAUC {quality.gauc:.4f}, log loss {quality.log_loss:.4f} "
-            f"and calibration {quality.calibration:.2f} on {quality.impressions:,} impressions"
-        )
-        if self.difference:
-            estimate, low, high = self.difference
-            text += f"; AUC {estimate:+.4f} ({low:+.4f} to {high:+.4f}) against the champion"
-        return text
 
 
 def judge(
@@ -68,13 +24,13 @@ def judge(
     calibrated: bool = True,
 ) -> Verdict:
     """`calibrated` is false where skips were sampled, since the click rate then means nothing."""
-    quality = Quality.of(labels, scores, users)
+    quality = _measure(labels, scores, users)
     if unfit := _unfit_to_judge(settings, quality, scores):
         return Verdict(quality=quality, refusals=(unfit,))
     refusals = [_floor(settings, metrics.auc_interval(labels, scores, users, _CLEAR_OF_CHANCE))]
     champion, difference, deficit = None, None, 0.0
     if champion_scores is not None:
-        champion = Quality.of(labels, champion_scores, users)
+        champion = _measure(labels, champion_scores, users)
         difference = metrics.paired_difference(
             labels, scores, champion_scores, users, _NON_INFERIORITY
         )
@@ -89,6 +45,17 @@ def judge(
         difference=difference,
         deficit=deficit,
         refusals=tuple(filter(None, refusals)),
+    )
+
+
+def _measure(labels: np.ndarray, scores: np.ndarray, users: np.ndarray) -> Quality:
+    return Quality(
+        impressions=len(labels),
+        clicks=int(labels.sum()),
+        auc=metrics.auc(labels, scores),
+        gauc=metrics.grouped_auc(labels, scores, users),
+        log_loss=metrics.log_loss(labels, scores),
+        calibration=metrics.calibration(labels, scores),
     )
 
 

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from fancycle.core.config import Config
 from fancycle.core.errors import FancycleError, RefusedError
 from fancycle.core.files import Manifest, staged_folder
-from fancycle.serving.push_checks import checksum
+from fancycle.serving.push_checks import checksum, is_intact
 from fancycle.serving.registry import Model, Version, numbers_on_disk, served_name, version_folder
 from fancycle.serving.registry_editing import Editor, editing
 from fancycle.serving.registry_labels import make_stable, moving
@@ -33,15 +33,13 @@ class Pushed(NamedTuple):
 def push(config: Config, candidate: Candidate) -> Pushed:
     """Safe to repeat after a crash at any point, and to run beside another push."""
     name, lineage = served_name(config), candidate.lineage
-    with editing(config, by=f"run {lineage.run}") as editor:
-        editor.registry.mounted_at = config.registry.mounted_at or str(editor.workspace.root)
+    with editing(config, lineage.run) as editor:
         model = editor.registry.models.setdefault(name, Model())
-        version = model.made_from(lineage.inputs)
+        version = find_version(model, lineage.inputs, lineage.trained)
         if version and version.settled:
-            editor.save()
             return Pushed(version, "unchanged")
         placement = _placement(config, model, candidate)
-        if version is None or version.checksum != candidate.checksum:
+        if version is None or version.trained != lineage.trained:
             version = _register(editor, name, candidate)
         if placement == "live":
             with moving(config, editor, version, "stable"):
@@ -56,6 +54,12 @@ def push(config: Config, candidate: Candidate) -> Pushed:
             version.settled = True
             editor.save()
         return Pushed(version, placement)
+
+
+def find_version(model: Model, inputs: str, trained: str | None = None) -> Version | None:
+    """The intact version that the same data and settings, or the same weights, already gave."""
+    alike = (v for v in model.versions.values() if inputs == v.inputs or trained == v.trained)
+    return next(filter(is_intact, sorted(alike, key=lambda v: -v.version)), None)
 
 
 def _placement(config: Config, model: Model, candidate: Candidate) -> Placement:
@@ -93,6 +97,7 @@ def _register(editor: Editor, name: str, candidate: Candidate) -> Version:
         date=lineage.date,
         path=path,
         created=dt.datetime.now(dt.UTC),
+        trained=lineage.trained,
         trained_until=lineage.trained_until,
         inputs=lineage.inputs,
         checksum=candidate.checksum,

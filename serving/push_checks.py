@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from fancycle.core.errors import FancycleError
 from fancycle.core.files import digest
 from fancycle.serving.model_info import ModelInfo
+from fancycle.serving.registry import Version
 from fancycle.serving.registry_lineage import LINEAGE_FILE
 
 if TYPE_CHECKING:
@@ -26,6 +27,10 @@ def checksum(folder: Path) -> str:
             with file.open("rb") as stream:
                 hashes[name] = hashlib.file_digest(stream, "sha256").hexdigest()
     return digest(hashes)
+
+
+def is_intact(version: Version) -> bool:
+    return checksum(version.path) == version.checksum
 
 
 def verify(folder: Path) -> str:

@@ -4,6 +4,7 @@ One file, replaced whole, is the truth. `models.config` is written from it.
 """
 
 import datetime as dt
+import re
 from pathlib import Path
 from typing import Literal
 
@@ -28,6 +29,7 @@ class Version(BaseModel):
     date: dt.date
     path: Path = Field(Path(), exclude=True)
     created: dt.datetime
+    trained: str  # The folder of the weights that it exports.
     trained_until: int
     inputs: str  # A digest of the data and settings, by which a rerun finds its version.
     checksum: str  # Of the files as they were when they gave the expected scores.
@@ -76,9 +78,6 @@ class Model(BaseModel):
         if target and target.version < max(labelled):
             return labelled | {target.version}
         return labelled
-
-    def made_from(self, inputs: str) -> Version | None:
-        return next((v for v in reversed(self.versions.values()) if v.inputs == inputs), None)
 
 
 class Event(BaseModel):
@@ -139,4 +138,10 @@ def numbers_on_disk(workspace: Workspace, model: str) -> list[int]:
 
 
 def served_name(config: Config) -> str:
-    return config.registry.name or config.training.model
+    name = config.registry.name or config.training.model
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,62}", name):
+        raise InputError(
+            f"{name!r} cannot name a served model. Use up to 63 letters, digits, - and _ in "
+            "training.model or registry.name."
+        )
+    return name

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from dataclasses import dataclass
 from filelock import FileLock, Timeout
 
 from fancycle.core.config import Config
-from fancycle.core.files import staged_file, write_text
+from fancycle.core.files import STAGING_PREFIX, staged_file, write_text
 from fancycle.core.progress import say
 from fancycle.core.workspace import Workspace
 from fancycle.serving.models_config import render
@@ -61,8 +62,11 @@ class Editor:
 
 
 @contextmanager
-def editing(config: Config, by: str | None = None) -> Iterator[Editor]:
-    """Hold the registry's lock, which the system frees if the holder dies."""
+def editing(config: Config, run: str | None = None) -> Iterator[Editor]:
+    """Hold the registry's lock, which the system frees if the holder dies.
+
+    A `run` sees the workspace where servers do. A person may have it mounted anywhere.
+    """
     workspace = Workspace.open(config.workspace)
     (workspace / FOLDER).mkdir(exist_ok=True)
     lock = FileLock(workspace / FOLDER / ".lock")
@@ -73,10 +77,15 @@ def editing(config: Config, by: str | None = None) -> Iterator[Editor]:
         lock.acquire()
     try:
         registry = Registry.read(workspace)
-        registry.mounted_at = config.registry.mounted_at or registry.mounted_at
-        editor = Editor(workspace, registry, by or os.environ.get("USER") or f"uid {os.getuid()}")
+        seen_at = str(workspace.root) if run else registry.mounted_at
+        registry.mounted_at = config.registry.mounted_at or seen_at
+        by = f"run {run}" if run else os.environ.get("USER", f"user {os.getuid()}")
+        editor = Editor(workspace, registry, by)
+        # An earlier writer may have been killed half-way.
+        for leftover in (workspace / FOLDER).glob(f"*/{STAGING_PREFIX}*"):
+            shutil.rmtree(leftover, ignore_errors=True)
         if registry.models:
-            editor.list_for_servers()  # An earlier writer may have been killed half-way.
+            editor.list_for_servers()
         yield editor
     finally:
         lock.release()

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from fancycle.core.config import Config
 from fancycle.core.errors import InputError
 from fancycle.core.progress import say
-from fancycle.serving.push_checks import checksum
+from fancycle.serving.push_checks import is_intact
 from fancycle.serving.registry import Model, Registry, Version
 from fancycle.serving.registry_editing import Editor, editing
 
@@ -53,7 +53,7 @@ def make_stable(model: Model, version: Version) -> None:
 @contextmanager
 def moving(config: Config, editor: Editor, version: Version, label: str) -> Iterator[None]:
     """Verify `version`, let the block move `label` to it, and save."""
-    if checksum(version.path) != version.checksum:
+    if not is_intact(version):
         raise InputError(
             f"The files in {version.path} have changed since they were verified, so no label "
             "was moved. Restore them, or choose another --version."

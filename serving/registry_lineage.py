@@ -3,11 +3,11 @@
 import datetime as dt
 from pathlib import Path
 
-from pydantic import JsonValue
+from pydantic import JsonValue, ValidationError
 
 from fancycle.core.files import Manifest
 from fancycle.ingest.log import Day
-from fancycle.models.gate import Verdict
+from fancycle.models.verdict import Verdict
 
 LINEAGE_FILE = "assets.extra/lineage.json"
 
@@ -33,5 +33,9 @@ class Lineage(Manifest):
     report: str | None = None
 
     @classmethod
-    def of(cls, folder: Path) -> "Lineage":
-        return cls.read(folder / LINEAGE_FILE)
+    def of(cls, folder: Path) -> "Lineage | None":
+        """None if it is lost, since one damaged version must not stop runs, status or rollback."""
+        try:
+            return cls.read(folder / LINEAGE_FILE)
+        except (FileNotFoundError, ValidationError):
+            return None

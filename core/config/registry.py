@@ -10,8 +10,6 @@ class RegistryConfig(Section):
 
     name: str | None = Field(
         None,
-        pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$",
-        max_length=63,
         description="The name that the model is served under, if not `training.model`.",
     )
     label: Literal["stable", "canary"] = Field(

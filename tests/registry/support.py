@@ -5,7 +5,7 @@ import uuid
 
 from fancycle.core.clock import start_of
 from fancycle.core.workspace import Workspace
-from fancycle.models.gate import Quality, Verdict
+from fancycle.models.verdict import Quality, Verdict
 from fancycle.serving.push import Candidate, push
 from fancycle.serving.push_checks import checksum
 from fancycle.serving.registry import Registry, served_name

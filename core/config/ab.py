@@ -37,10 +37,14 @@ class AbConfig(Section):
         None, description="The arm that the others are compared with; by default `control`."
     )
     start: date | None = Field(
-        None, description="The experiment's first day; by default the first day with two arms."
+        None, description="The experiment's first day; by default the day the arms appear."
     )
-    horizon_days: int = Field(
-        14, ge=1, le=366, description="The experiment's length in days, fixed before it starts."
+    horizon_days: int | None = Field(
+        None,
+        ge=1,
+        le=366,
+        description="The experiment's length, fixed before it starts, after which days are left "
+        "out; by default the horizon is 14 days and no day is left out.",
     )
     planned_users: int | None = Field(
         None,
@@ -60,6 +64,12 @@ class AbConfig(Section):
         14,
         ge=0,
         description="The days before the start that serve CUPED and segments; 0 turns both off.",
+    )
+    curve_impressions: int = Field(
+        2_000_000,
+        ge=1000,
+        description="Past this many impressions, the curves by day and by skips use a sample of "
+        "users of about this size.",
     )
     simulated: bool = Field(False, description="Label reports as made from simulated users.")
 

@@ -29,23 +29,29 @@ def auc(labels: ArrayLike, scores: ArrayLike) -> float:
 
 def grouped_auc(labels: ArrayLike, scores: ArrayLike, groups: ArrayLike) -> float:
     """Each group's AUC, weighted by its impressions, over the groups that have both classes."""
-    clicked, values = _checked(labels, scores)
-    if not _rankable(clicked, values):
-        return math.nan
-    group = _codes(groups)
+    aucs, rows = group_aucs(labels, scores, groups)
+    judged = ~np.isnan(aucs)
+    return float(np.average(aucs[judged], weights=rows[judged])) if judged.any() else math.nan
+
+
+def group_aucs(
+    labels: ArrayLike, scores: ArrayLike, groups: ArrayLike
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each group's AUC (NaN with one class) and impressions. Integer groups come in order."""
+    (clicked, values), group = _checked(labels, scores), _codes(groups)
     rows = np.bincount(group)
+    aucs = np.full(len(rows), math.nan)
+    if not _rankable(clicked, values):
+        return aucs, rows
     clicks = np.bincount(group[clicked], minlength=len(rows))
     skips = rows - clicks
-    judged = (clicks > 0) & (skips > 0)
-    if not judged.any():
-        return math.nan
     # One integer orders rows by group, then score, so two plain sorts rank every group at once.
     keys = group * len(values) + np.unique(values, return_inverse=True)[1]
     click_keys = np.sort(keys[clicked])
     below = _count_below(np.sort(keys[~clicked]), click_keys)
     wins = np.bincount(click_keys // len(values), weights=below, minlength=len(rows))
     wins -= clicks * (np.cumsum(skips) - skips)  # The skips of earlier groups do not count.
-    return float(np.average(wins[judged] / (clicks * skips)[judged], weights=rows[judged]))
+    return np.divide(wins, clicks * skips, out=aucs, where=clicks * skips > 0), rows
 
 
 def log_loss(labels: ArrayLike, scores: ArrayLike) -> float:
@@ -68,7 +74,7 @@ def auc_interval(
     labels: ArrayLike, scores: ArrayLike, users: ArrayLike, confidence: float = 0.95
 ) -> Interval:
     """AUC with users as the sampling unit."""
-    estimate, influence = _influence(*_checked(labels, scores))
+    estimate, influence = auc_influence(labels, scores)
     return _interval(estimate, influence, users, confidence)
 
 
@@ -80,14 +86,15 @@ def paired_difference(
     confidence: float = 0.95,
 ) -> Interval:
     """AUC of `scores_a` minus AUC of `scores_b` on the same rows, users the sampling unit."""
-    auc_a, influence = _influence(*_checked(labels, scores_a))
-    auc_b, influence_b = _influence(*_checked(labels, scores_b))
+    auc_a, influence = auc_influence(labels, scores_a)
+    auc_b, influence_b = auc_influence(labels, scores_b)
     influence -= influence_b
     return _interval(auc_a - auc_b, influence, users, confidence)
 
 
-def _influence(clicked: np.ndarray, values: np.ndarray) -> tuple[float, np.ndarray]:
+def auc_influence(labels: ArrayLike, scores: ArrayLike) -> tuple[float, np.ndarray]:
     """AUC, and each row's share of its error: DeLong's placements, centred and scaled."""
+    clicked, values = _checked(labels, scores)
     influence = np.zeros(len(values))
     if not _rankable(clicked, values):
         return math.nan, influence

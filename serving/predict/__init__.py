@@ -1,0 +1,1 @@
+"""TF Serving's gRPC protocol, over the workspace's model folders."""

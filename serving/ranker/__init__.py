@@ -1,0 +1,1 @@
+"""The Ranker: candidates in, scores out, and a log of what was shown."""

@@ -1,0 +1,1 @@
+"""Users' recent histories, kept in a file or in Redis."""

@@ -6,6 +6,7 @@ from kfp import dsl
 
 from fancycle.components.lineage import trace
 from fancycle.components.plan import Plan
+from fancycle.components.report import model_report
 from fancycle.components.step import Run
 from fancycle.core.errors import InputError
 from fancycle.core.progress import say
@@ -29,12 +30,15 @@ def judge_model(run: Run, plan: Plan, trained: Trained) -> Candidate:
     # Scores name users, so they do not outlive the step.
     with workspace.scratch() as scratch:
         scores, rival_scores = scratch / "challenger.parquet", scratch / "champion.parquet"
-        score_part(folder, run.config, plan.log, test, scores)
+        requests = score_part(folder, run.config, plan.log, test, scores)
         champion = choose_champion(model, test)
         if champion and not _score_champion(run, plan, champion, test, rival_scores):
             champion = None
         record.verdict = verdict = _judge(run, scores, rival_scores, champion)
         say(f"On {plan.day}: {verdict.summary}.")
+        page = run.folder / "model.html"
+        model_report(run.config, plan.log, trained, folder, scores, verdict, page, requests)
+        record.reports["model"] = workspace.relative(page)
     return Candidate(
         export=workspace.relative(folder),
         checksum=checksum,
@@ -58,6 +62,7 @@ def refusal(run: Run, verdict: Verdict) -> str:
         [
             f"The gate refused {record.model} on {record.date}, so nothing was pushed.",
             *(f"- {reason}" for reason in verdict.refusals),
+            f"Report: {run.workspace / record.reports['model']}",
         ]
     )
 
@@ -99,6 +104,7 @@ def gate(
     model: dsl.Input[dsl.Model],
     candidate: dsl.Output[dsl.Model],
     metrics: dsl.Output[dsl.Metrics],
+    report: dsl.Output[dsl.HTML],
 ) -> str:
     from pathlib import Path
 
@@ -110,6 +116,7 @@ def gate(
     with step("gate", settings, run_id) as run:
         judged = judge_model(run, Plan.read(Path(work.path)), Trained.read(Path(model.path)))
         judged.write(Path(candidate.path))
+        run.publish("model", report.path)
         for name, value in judged.lineage.verdict.figures.items():
             metrics.log_metric(name, value)
     return refusal(run, judged.lineage.verdict)

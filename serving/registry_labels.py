@@ -58,7 +58,8 @@ def moving(config: Config, editor: Editor, version: Version, label: str) -> Iter
             f"The files in {version.path} have changed since they were verified, so no label "
             "was moved. Restore them, or choose another --version."
         )
-    server, seconds = config.registry.server, config.registry.server_timeout_seconds
+    server = config.registry.server or config.serving.tf_serving
+    seconds = config.registry.server_timeout_seconds
     # A version that servers already hold needs no wait, so a rollback works while they are down.
     if server and version.version not in editor.registry.model(version.model).loaded:
         _load_on_server(editor, version, server, seconds)

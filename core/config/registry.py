@@ -19,7 +19,8 @@ class RegistryConfig(Section):
     server: str | None = Field(
         None,
         pattern=r"^\S+:\d{1,5}$",
-        description="The `host:port` of the model server that must confirm a version first.",
+        description="The `host:port` that must confirm a version before its label moves, if not "
+        "`serving.tf_serving`.",
     )
     server_timeout_seconds: float = Field(
         300, gt=0, description="How long that server may take to load a version or move a label."

@@ -4,7 +4,7 @@
 
 `clicked` is the label and every other column a feature; those named by `--categorical` hold integer
 codes. The number of trees is chosen on VALID. With `--refit`, that many are then grown on TRAIN and
-VALID together. Prints one line of JSON: the trees, their validation AUC and the seconds to grow them.
+VALID together. Prints one line of JSON: the trees, their validation AUC and their seconds.
 """
 
 import argparse

@@ -17,7 +17,7 @@ SAMPLES = 1000
 
 
 def representations(workspace: Workspace, trained: Trained) -> dict[str, np.ndarray]:
-    """ "F" and "F_uc" as `[impressions, 32]`, for random training impressions; empty without the module."""
+    """F and F_uc, `[impressions, 32]`, for random training impressions, if the network has them."""
     shard = workspace / trained.features.parts["train"][0].path
     model = Model(trained.settings, trained.features.layout, whole(read_first_request(shard)))
     layers = model.network._flatten_layers()  # Keras has no public walk over a layer's parts.

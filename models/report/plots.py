@@ -5,7 +5,6 @@ from contextlib import contextmanager
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
 from fancycle.core.pages import image_source, plot
 from fancycle.models.manifest import CurvePoint
@@ -49,7 +48,7 @@ def calibration(rates: Rates) -> str:
         axes.vlines(rates.predicted, *rates.bounds, color=_MODEL, linewidth=1)
         axes.plot(rates.predicted, rates.observed, "o", color=_MODEL, markersize=4)
         for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_formatter(PercentFormatter(1))
+            axis.set_major_formatter(_percent)
         return _image(axes)
 
 
@@ -60,7 +59,7 @@ def skips(rates: Rates) -> str:
         axes.plot(shown, rates.observed[shown], "o", color=_DATA, markersize=4, label="Observed")
         axes.plot(shown, rates.predicted[shown], ".-", color=_MODEL, label="Predicted")
         axes.set_xticks(range(len(SKIP_BINS)), ranges(SKIP_BINS))
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.set_major_formatter(_percent)
         axes.set_ylim(bottom=0)
         axes.legend(ncols=2, loc="lower right", bbox_to_anchor=(1, 0.95), borderaxespad=0)
         return _image(axes)
@@ -92,6 +91,10 @@ def _axes(x: str, y: str, height: float = 3.2) -> Iterator[Axes]:
         axes.locator_params(nbins=5)
         axes.set(xlabel=x, ylabel=y)
         yield axes
+
+
+def _percent(rate: float, _: object) -> str:
+    return f"{100 * rate:.3g}%"
 
 
 def _image(axes: Axes) -> str:

@@ -6,6 +6,8 @@ from datetime import date
 
 from fancycle.core.config import Config
 from fancycle.core.config.features import FeaturesConfig
+from fancycle.core.files import staged_file
+from fancycle.core.sql import connect, literal
 from fancycle.core.workspace import Workspace
 from fancycle.features.catalogue import latest_catalogue, publish_catalogue
 from fancycle.ingest.ingest import ingest
@@ -39,9 +41,17 @@ def restore_histories(config: Config, histories: Histories, caps: Caps) -> Itera
 
 
 def erase_user(config: Config, user_id: str) -> None:
-    """Drop the user's history. `ingest.erasure.erase_user` must come first: it keeps them out."""
+    """Drop the user's history and attributes. `ingest.erasure.erase_user` must come first: it
+    cleans the Ranker's log, and keeps them from being stored again.
+    """
+    workspace, user_id = Workspace.open(config.workspace), user_id.strip()
     with closing(Histories(config)) as histories:
-        histories.erase(user_id.strip())
+        histories.erase(user_id)
+    with connect(workspace) as database:
+        for file in workspace.root.glob("catalogue/[0-9]*/users.parquet"):
+            others = f"FROM {literal(file)} WHERE user_id <> ?"
+            with staged_file(file) as staging:
+                database.execute(f"COPY ({others}) TO {literal(staging)}", [user_id])
 
 
 def feature_settings(config: Config, registry: Registry) -> list[FeaturesConfig]:

@@ -64,7 +64,7 @@ def _logged(workspace: Workspace, log: Log, days: list[Day]) -> Rows:
             {", ".join(columns)}
         FROM {log.impressions(workspace, days)} ORDER BY user_id, timestamp"""
     with connect(workspace, memory="1GB") as database:
-        for batch in database.execute(query).to_arrow_reader(_ROWS_AT_ONCE):
+        for batch in database.sql(query).to_arrow_reader(_ROWS_AT_ONCE):
             users, *values = (column.to_pylist() for column in batch.columns)
             named = zip(*values[5:], strict=True) if columns else repeat((), len(users))
             contexts = [dict(zip(columns, row, strict=True)) for row in named]

@@ -98,10 +98,19 @@ def gain(rows: Rows, scores: np.ndarray, baseline: np.ndarray, metric: str = "au
 
 @dataclass(frozen=True)
 class _Estimate:
-    """A metric for each seed, and each user's share of the error in their mean."""
+    """A metric for each seed, and each user's share of the error in their mean.
+
+    `noise` is the variance between seeds that comes of having only these users to judge on.
+    """
 
     by_seed: np.ndarray
     by_user: np.ndarray
+    noise: float
+
+    @classmethod
+    def of(cls, by_seed: list[float], errors: tuple[np.ndarray, ...]) -> "_Estimate":
+        noise = float(np.var(errors, axis=0, ddof=1).sum()) if len(errors) > 1 else math.nan
+        return cls(np.array(by_seed), np.mean(errors, axis=0), noise)
 
     def gain_over(self, other: "_Estimate") -> Gain:
         """Users are paired and seeds are not. The variances add, with Satterthwaite's freedom."""
@@ -109,14 +118,15 @@ class _Estimate:
         errors = self.by_user - other.by_user
         if len(errors) < 2:
             return Gain(estimate=estimate, low=math.nan, high=math.nan)
-        parts = [(_variance(errors) * len(errors), len(errors) - 1)]
-        for values in (self.by_seed, other.by_seed):
-            if len(values) > 1:
-                parts.append((_variance(values) / len(values), len(values) - 1))
-        variance, margin = sum(part for part, _ in parts), 0.0
-        if variance:
-            freedom = 1 / sum((part / variance) ** 2 / degrees for part, degrees in parts)
-            margin = stdtrit(freedom, (1 + CONFIDENCE) / 2) * math.sqrt(variance)
+        variance = _variance(errors) * len(errors)
+        doubt = variance**2 / (len(errors) - 1)
+        for side in (self, other):
+            spread, seeds = _variance(side.by_seed), len(side.by_seed)
+            if spread > side.noise:  # The users' variance has the noise in it already.
+                variance += (spread - side.noise) / seeds
+                doubt += (spread / seeds) ** 2 / (seeds - 1)
+        quantile = stdtrit(variance**2 / doubt, (1 + CONFIDENCE) / 2) if doubt else 0
+        margin = quantile * math.sqrt(variance)
         return Gain(estimate=estimate, low=estimate - margin, high=estimate + margin)
 
 
@@ -133,8 +143,8 @@ class _Sample:
         )
         return cls(
             fits,
-            _Estimate(np.array([fit.auc for fit in fits]), np.mean(auc_errors, axis=0)),
-            _Estimate(np.array([fit.gauc for fit in fits]), np.mean(gauc_errors, axis=0)),
+            _Estimate.of([fit.auc for fit in fits], auc_errors),
+            _Estimate.of([fit.gauc for fit in fits], gauc_errors),
         )
 
 

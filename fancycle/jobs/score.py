@@ -25,6 +25,7 @@ class Scored(Manifest):
     model: str
     version: int
     trained_on_date: bool
+    sampled_skips: bool
     impressions: int
     auc: float
     gauc: float
@@ -39,6 +40,8 @@ class Scored(Manifest):
         ]
         if self.trained_on_date:
             lines.append(f"This model trained on {self.date}, so these figures flatter it.")
+        if self.sampled_skips:
+            lines.append("The log holds only clicks, so the rows that are not clicked are sampled.")
         return "\n".join(lines)
 
 
@@ -63,6 +66,7 @@ def score_day(config: Config, day: dt.date | None, out: Path, model: str | None 
         model=version.model,
         version=version.version,
         trained_on_date=version.trained_until > part.start,
+        sampled_skips=config.data.positives_only,
         impressions=len(rows),
         auc=metrics.auc(clicked, scores),
         gauc=metrics.grouped_auc(clicked, scores, users),

@@ -34,7 +34,7 @@ class Sample:
 def read_sample(scores: Path, most: int = MOST_ROWS) -> Sample:
     """Every row with a finite score, or a seeded random choice of about `most`."""
     random, batches = np.random.default_rng(0), []
-    with pq.ParquetFile(scores, read_dictionary=["category_id"]) as file:
+    with pq.ParquetFile(scores, read_dictionary=["category_id"], pre_buffer=False) as file:
         total = file.metadata.num_rows
         for batch in file.iter_batches(columns=[*_NUMBERS, "category_id"]):
             chosen = random.random(len(batch), np.float32) < most / total

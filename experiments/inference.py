@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from scipy import special, stats
 from tea_tasting import RatioOfMeans, adjust_fwer
 from tea_tasting.aggr import Aggregates
@@ -39,6 +40,7 @@ MEASURES = {
 }
 
 
+@np.errstate(invalid="ignore", divide="ignore")
 def measure_lift(
     metric: str, control: Aggregates, arm: Aggregates, alpha: float, cuped: bool = False
 ) -> Lift:
@@ -48,6 +50,9 @@ def measure_lift(
     untested = Lift(lift=measure.value(arm) / base - 1 if base else None)
     if min(control.count(), arm.count()) < 2:
         return untested
+    if control.ratio_var(*measure) == arm.ratio_var(*measure) == 0:  # Any gap is then certain.
+        lift, same = untested.lift, measure.value(arm) == base
+        return Lift(lift=lift, ci_low=lift, ci_high=lift, p_value=float(same))
     try:
         result = measure.test(cuped, confidence_level=1 - alpha).analyze_aggregates(control, arm)
     except (ValueError, OverflowError):  # A variance or a mean that is zero but for rounding.
@@ -73,7 +78,7 @@ def for_daily_looks(single: Lift, users: int, planned_users: int, alpha: float) 
     t = users / planned_users * (-2 * math.log(alpha) + math.log(1 - 2 * math.log(alpha)))
     statistic = float(special.ndtri(single.p_value / 2))
     p_value = min(1.0, math.sqrt(1 + t) * math.exp(-(statistic**2) / (2 * (1 + 1 / t))))
-    if single.lift is None or single.ci_low is None:
+    if single.lift is None or single.ci_low is None or single.lift == -1:
         return Lift(lift=single.lift, p_value=p_value)
     boundary = math.sqrt(2 * (1 + 1 / t) * math.log(math.sqrt(1 + t) / alpha))
     ratio = 1 + single.lift
@@ -105,6 +110,7 @@ def check_sample_ratio(users: Mapping[str, int], weights: Mapping[str, float]) -
     )
 
 
+@np.errstate(invalid="ignore", divide="ignore")
 def detectable_lift(
     metric: str, control: Aggregates, arm_users: int, alpha: float, power: float, cuped: bool
 ) -> float | None:

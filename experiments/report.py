@@ -1,6 +1,5 @@
 """From a log with arms to a report."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -19,7 +18,7 @@ from fancycle.experiments.results import ArmSummary, CategoryShift, Design, Repo
 from fancycle.experiments.simulator import SETTINGS_FILE
 from fancycle.experiments.summary import write_csv
 from fancycle.experiments.verdict import decide
-from fancycle.experiments.window import Window, check_arm_count, find_window, today
+from fancycle.experiments.window import Window, check_arm_count, expected_users, find_window, today
 from fancycle.ingest.log import Log
 
 __all__ = ["Report", "analyse", "write_report"]
@@ -115,8 +114,7 @@ def _design(
     ab: AbConfig, log: Log, window: Window, arms: Mapping[str, Aggregates], control: str
 ) -> Design:
     has_history = all(users.mean("earlier_impressions") for users in arms.values())
-    # Tuning affects only the sequence's width, but must not follow the data from look to look.
-    guess = math.ceil(window.first_day_users * math.sqrt(window.horizon_days))
+    guess = expected_users(window.first_day_users, window.horizon_days)
     return Design(
         control=control,
         primary=ab.primary,

@@ -1,5 +1,6 @@
 """Which days of a log belong to the experiment, and which come before it."""
 
+import math
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Literal
@@ -79,6 +80,11 @@ def find_window(connection: Connection, workspace: Workspace, log: Log, ab: AbCo
         horizon_days=horizon,
         stage=stage,
     )
+
+
+def expected_users(first_day_users: int, horizon_days: int) -> int:
+    """A guess to tune the confidence sequence. A poor one only widens it; a moving one voids it."""
+    return math.ceil(first_day_users * math.sqrt(horizon_days))
 
 
 def check_arm_count(arms: int) -> None:

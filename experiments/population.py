@@ -1,5 +1,6 @@
 """Simulated users and items: the one definition of the click probability."""
 
+from collections.abc import Iterator
 from datetime import UTC, date, datetime, timedelta
 from typing import Annotated, Literal, Self
 
@@ -186,6 +187,12 @@ class Population:
         recent = (since_clicks > PERIOD_HOURS / 2) & (since_clicks < 3.5 * PERIOD_HOURS)
         due = (recent & _burst(since_clicks)).any(axis=-1)
         return 1.8 * _burst(from_habit) + 0.7 * _burst(from_peak) + 1.6 * due - 0.9
+
+
+def turns(visitors: np.ndarray) -> Iterator[np.ndarray]:
+    """Rows of `Population.visits` in batches: everybody's first request, then second, and so on."""
+    turn = np.arange(len(visitors)) - np.searchsorted(visitors, visitors)
+    return (np.flatnonzero(turn == number) for number in np.unique(turn))
 
 
 def _wave(hours: np.ndarray) -> np.ndarray:

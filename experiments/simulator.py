@@ -14,7 +14,7 @@ from fancycle.core.errors import InputError
 from fancycle.core.files import staged_file
 from fancycle.core.progress import advance
 from fancycle.experiments.assignment import assign
-from fancycle.experiments.population import Population, Simulation
+from fancycle.experiments.population import Population, Simulation, turns
 
 __all__ = ["SETTINGS_FILE", "Simulation", "names", "replay", "simulate"]
 
@@ -118,16 +118,13 @@ class _Block:
 
     def __init__(self, users: np.ndarray, times: np.ndarray, slate: int) -> None:
         self.users, self.times = users, times
-        self.turn = np.arange(len(users)) - np.searchsorted(users, users)
         self.slots = np.empty((len(users), slate), np.int64)
         self.probability = np.empty(self.slots.shape)
         self.clicked = np.empty(self.slots.shape, bool)
         self.treated: np.ndarray | None = None
 
     def browse(self, population: Population, random: np.random.Generator) -> None:
-        """Everybody's first request at once, then everybody's second, and so on."""
-        for turn in np.unique(self.turn):
-            rows = np.flatnonzero(self.turn == turn)
+        for rows in turns(self.users):
             users, avoid = self.users[rows], None if self.treated is None else self.treated[rows]
             self.slots[rows] = population.retrieve(users, self.slots.shape[1], random, avoid)
             self.probability[rows], self.clicked[rows] = population.browse(

@@ -23,6 +23,7 @@ class Blueprint(NamedTuple):
     embedding_learning_rate: float
     batch_size: int
     dense_weights: int
+    click_rate: float
 
 
 class Tuning(NamedTuple):

@@ -17,8 +17,18 @@ _CALENDAR = (12, 7, 24)
 _BETA = 0.05  # About where our ramp stands in so short a run.
 
 
+class _Linear(nn.LazyLinear):
+    """Starts from Glorot's weights, as ours does."""
+
+    def initialize_parameters(self, input: Tensor) -> None:
+        super().initialize_parameters(input)
+        nn.init.xavier_uniform_(self.weight)
+        if self.bias is not None:
+            nn.init.zeros_(self.bias)
+
+
 def _mlp(*widths: int, activate_last: bool = False) -> nn.Sequential:
-    layers = [layer for width in widths for layer in (nn.LazyLinear(width), nn.LeakyReLU(0.2))]
+    layers = [layer for width in widths for layer in (_Linear(width), nn.LeakyReLU(0.2))]
     return nn.Sequential(*(layers if activate_last else layers[:-1]))
 
 
@@ -37,7 +47,7 @@ class _Paper(Network):
         for table in sorted(set(blueprint.tables.values())):
             self.tables[table] = nn.Embedding(blueprint.rows[table], blueprint.sizes[table])
             nn.init.normal_(self.tables[table].weight, std=0.03)
-        self.by_position = nn.Parameter(torch.zeros(_POSITIONS))
+        self.by_position = nn.Parameter(torch.full([_POSITIONS], blueprint.click_rate).logit())
 
     def logits(self, fields: Batch, batch: Batch) -> tuple[Tensor, Tensor | None]:
         """Of a click, and of fatigue."""
@@ -84,13 +94,16 @@ class _Attention(nn.Module):
     def __init__(self, size: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
-        self.query, self.out = nn.LazyLinear(size, bias=False), nn.Linear(size, size, bias=False)
-        self.key_and_value = nn.LazyLinear(2 * size, bias=False)
+        self.query, self.out = _Linear(size, bias=False), _Linear(size, bias=False)
+        self.key_and_value = _Linear(2 * size, bias=False)
 
     def forward(self, queries: Tensor, memory: Tensor, valid: Tensor) -> Tensor:
         projected = (self.query(queries), *self.key_and_value(memory).chunk(2, -1))
         q, k, v = (x.unflatten(-1, (self.heads, -1)).transpose(1, 2) for x in projected)
-        heads = functional.scaled_dot_product_attention(q, k, v, valid[:, None, None])
+        if q.is_cuda:
+            heads = functional.scaled_dot_product_attention(q, k, v, valid[:, None, None])
+        else:  # On a CPU in bf16, this is much faster than the fused kernel.
+            heads = _masked_softmax(q / math.sqrt(q.shape[-1]) @ k.mT, valid[:, None, None]) @ v
         return self.out(heads.transpose(1, 2).flatten(2))
 
 
@@ -159,10 +172,8 @@ class DiCycle(_Paper):
             blueprint.attention_units,
         )
         self.time = _TimeEncoding(size)
-        self.activation = nn.Sequential(
-            nn.Linear(3 * size, units), nn.ReLU(), nn.Linear(units, 1, bias=False)
-        )
-        self.query, self.key, self.value = (nn.Linear(size, size, bias=False) for _ in range(3))
+        self.activation = nn.Sequential(_Linear(units), nn.ReLU(), _Linear(1, bias=False))
+        self.query, self.key, self.value = (_Linear(size, bias=False) for _ in range(3))
         self.head = _mlp(*blueprint.hidden, 1)
 
     def logits(self, fields: Batch, batch: Batch) -> tuple[Tensor, Tensor | None]:

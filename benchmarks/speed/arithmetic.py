@@ -1,7 +1,6 @@
 """The multiply-adds in a training step, and how many the machine can do."""
 
 import math
-import timeit
 from typing import Any
 
 import jax
@@ -34,12 +33,18 @@ def _count(program: Any) -> int:
     return count
 
 
-def peak_multiply_adds() -> float:
-    """A second, in a large float32 product by NumPy's BLAS or by XLA, whichever is faster."""
-    host = np.random.default_rng(0).random((_SIDE, _SIDE), np.float32)
-    device = jax.numpy.asarray(host)
-    products = (lambda: host @ host, lambda: (device @ device).block_until_ready())
-    return _SIDE**3 / min(min(timeit.repeat(product, number=1, repeat=6)) for product in products)
+class Product:
+    """A large float32 product, by NumPy's BLAS or by XLA. Each method returns its multiply-adds."""
+
+    def __init__(self) -> None:
+        self._host = np.random.default_rng(0).random((_SIDE, _SIDE), np.float32)
+        self._device = jax.numpy.asarray(self._host)
+
+    def blas(self) -> int:
+        return (self._host @ self._host).size * _SIDE
+
+    def xla(self) -> int:
+        return (self._device @ self._device).block_until_ready().size * _SIDE
 
 
 def gpu_name() -> str | None:

@@ -37,7 +37,7 @@ class Size(NamedTuple):
     compile: bool
 
 
-FULL = Size(500, 14_000, 2_500, 60_000, 7_000_000, 150, repeats=3, probe_seconds=0.6, compile=True)
+FULL = Size(500, 14_000, 2_500, 60_000, 7_000_000, 120, repeats=3, probe_seconds=0.6, compile=True)
 QUICK = Size(60, 1_500, 340, 340, 500_000, 20, repeats=2, probe_seconds=0.1, compile=False)
 
 

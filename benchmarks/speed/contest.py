@@ -118,8 +118,7 @@ class Peers:
         for change in (
             {"bfloat16": not first.bfloat16},
             {"sparse": not first.sparse},
-            {"batch_size": first.batch_size // 2},
-            {"batch_size": first.batch_size * 2},
+            *({"batch_size": int(first.batch_size * times)} for times in (0.25, 0.5, 2)),
         ):
             best = _faster(best, self._probe(name, network, best.tuning._replace(**change)))
         return best

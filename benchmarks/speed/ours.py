@@ -66,6 +66,7 @@ class Trainer:
             embedding_learning_rate=settings.embedding_learning_rate,
             batch_size=self._feed.batcher.impressions,
             dense_weights=len(model.first_weights()),
+            click_rate=layout.click_rate,
         )
 
     def multiply_adds(self) -> float:

@@ -21,7 +21,9 @@ _PYTORCH = "The same network per impression in PyTorch"
 
 @cache
 def peak_multiply_adds(bench: Bench) -> float:
-    return bench.process("jax").call("benchmarks.speed.arithmetic:peak_multiply_adds").value
+    """The most that the machine was seen to do in a second."""
+    product = bench.process("jax").create("benchmarks.speed.arithmetic:Product")
+    return max(count / seconds for count, seconds in map(product.call, ["blas"] * 6 + ["xla"] * 6))
 
 
 def din(bench: Bench) -> Result:

@@ -2,18 +2,21 @@
 
 import shutil
 from datetime import date
+from pathlib import Path
+from uuid import uuid4
 
 import apache_beam as beam
 import pyarrow as pa
 import tensorflow as tf
 import tensorflow_transform.beam as tft_beam
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+from pyarrow import feather
 from tensorflow_transform.tf_metadata.schema_utils import schema_from_feature_spec
 from tfx_bsl.coders.example_coder import RecordBatchToExamples
 from tfx_bsl.public import tfxio
 
 import fancycle.features.worker  # noqa: F401  (so that its import is not timed)
-from benchmarks.speed.shards import Dataset, per_impression
+from benchmarks.speed.shards import PARTS, Dataset, per_impression
 from fancycle.core.config import Config
 from fancycle.core.sql import connect
 from fancycle.core.workspace import Workspace
@@ -58,17 +61,21 @@ def per_example(ours: Dataset) -> None:
     with beam.Pipeline(runner=FnApiRunner()) as pipeline, tft_beam.Context(str(root / "tmp")):
         raw = (pipeline | source.BeamSource(batch_size=1024), source.TensorAdapterConfig())
         transform = pipeline | tft_beam.ReadTransformFn(str(root / "transform"))
-        _ = (
-            (raw, transform)
-            | tft_beam.TransformDataset(output_record_batches=True)
-            | tft_beam.EncodeTransformedDataset()
-            | beam.io.WriteToTFRecord(str(root / "transformed"))
-        )
+        batches, _ = (raw, transform) | tft_beam.TransformDataset(output_record_batches=True)
+        _ = batches | beam.Map(lambda output: _write(output[0], root))
+    written = sum(feather.read_table(path, [0]).num_rows for path in root.glob("*.arrow"))
+    if written != sum(map(ours.impressions, PARTS)):
+        raise RuntimeError(f"TF Transform wrote {written} rows, which is not one an impression")
+
+
+def _write(batch: pa.RecordBatch, folder: Path) -> None:
+    """As Arrow, which is quicker than encoding `tf.Example`s again."""
+    feather.write_feather(pa.table(batch), folder / f"{uuid4()}.arrow", compression="lz4")
 
 
 def _examples(data: Requests, words: pa.Array, inputs: dict[str, RawInput]) -> list[bytes]:
     """Serialised by TFX's own C++ coder."""
-    columns = {}
+    columns, words = {}, words.cast(pa.large_binary())
     for name, raw in inputs.items():
         if raw.group == "request":
             values, offsets = data.fields[name], pa.arange(0, len(data) + 1)

@@ -7,7 +7,6 @@ import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from datetime import date, timedelta
-from pathlib import Path
 
 from fancycle.core.clock import HOUR, day_of, start_of
 from fancycle.core.errors import InputError
@@ -103,7 +102,7 @@ def _shards(store: Store, state: State, dirty: Collection[date]) -> list[str]:
     store.connection.execute(f"""
         COPY (SELECT *, (hash(user_id) >> 20) % {math.ceil(count / SHARD_ROWS)} AS shard {rows})
         TO {literal(folder)} (FORMAT parquet, PARTITION_BY shard, ROW_GROUP_SIZE 32768)""")
-    return [f"FROM {store.read(*Path(shard).iterdir())}" for shard in sorted(folder.iterdir())]
+    return [f"FROM {store.read(*shard.iterdir())}" for shard in sorted(folder.iterdir())]
 
 
 def _typed(store: Store, state: State, parts: Sequence[Part]) -> str:
@@ -130,8 +129,8 @@ def _merge(store: Store, state: State, shard: str) -> None:
     execute(f"CREATE OR REPLACE TABLE events AS {shard}")
     if any(part.kind == "clicks" for part in state.parts):
         _attribute_clicks(store, state.attribution)
-    others = [name for name in schema(state.attributes) if name not in _KEY]
-    one_of = ", ".join(f"{'max' if n == 'clicked' else 'min'}({n}) AS {n}" for n in others)
+    others = [n for n in schema(state.attributes) if n not in (*_KEY, "clicked", "click_time")]
+    described, one_of = ", ".join(others), ", ".join(f"min({name})" for name in others)
     key = ", ".join(_KEY)
     execute(f"""
         CREATE TABLE merged AS
@@ -146,31 +145,33 @@ def _merge(store: Store, state: State, shard: str) -> None:
                   FROM events SEMI JOIN spread USING (user_id, request_id))
         ), shown AS MATERIALIZED (
             SELECT user_id, coalesce(request_id, user_id || '@' || timestamp) AS request_id,
-                coalesce(start, timestamp) AS timestamp, item_id, {
-        ", ".join(others).replace(
-            "click_time",
-            "CASE WHEN clicked THEN greatest(click_time, timestamp) END AS click_time",
-            1,
-        )
-    }
+                coalesce(start, timestamp) AS timestamp, item_id, {described},
+                clicked, CASE WHEN clicked THEN greatest(click_time, timestamp) END AS click_time
             FROM events LEFT JOIN starts USING (user_id, request_id, timestamp)
         ), copied AS MATERIALIZED (
             SELECT hash({key}) AS copy FROM shown GROUP BY 1 HAVING count(*) > 1
         )
         FROM shown ANTI JOIN copied ON hash({key}) = copy
         UNION ALL
-        SELECT {key}, {one_of} FROM shown SEMI JOIN copied ON hash({key}) = copy GROUP BY {key};
+        SELECT {key}, {one_of}, bool_or(clicked), min(click_time)
+        FROM shown SEMI JOIN copied ON hash({key}) = copy GROUP BY {key};
         DROP TABLE events""")
 
 
 def _attribute_clicks(store: Store, window: int) -> None:
     """Turn each click event into a clicked copy of the latest impression that it can belong to."""
+    # The request must agree where both name one.
+    cases = (
+        ("request_id IS NOT NULL", "true", "user_id, item_id, request_id"),
+        ("request_id IS NOT NULL", "request_id IS NULL", "user_id, item_id"),
+        ("request_id IS NULL", "true", "user_id, item_id"),
+    )
     joins = (
         f"""SELECT shown.* REPLACE (true AS clicked, click.timestamp AS click_time)
-        FROM (FROM events WHERE is_click AND request_id IS {has_request} NULL) AS click
-        ASOF JOIN (FROM events WHERE NOT is_click) AS shown USING ({key}, timestamp)
+        FROM (FROM events WHERE is_click AND {click}) AS click
+        ASOF JOIN (FROM events WHERE NOT is_click AND {shown}) AS shown USING ({key}, timestamp)
         WHERE click.timestamp - shown.timestamp <= {window}"""
-        for has_request, key in (("NOT", "user_id, item_id, request_id"), ("", "user_id, item_id"))
+        for click, shown, key in cases
     )
     store.connection.execute(f"""
         CREATE OR REPLACE TABLE events AS
@@ -185,7 +186,7 @@ def _check_request_sizes(store: Store) -> None:
         raise InputError(
             f"User {user!r} has a request of {count:,} items at {timestamp} (epoch ms), past the "
             f"limit of {MAX_REQUEST_ITEMS:,}. Check data.columns.user_id, timestamp and "
-            "request_id, or take that user's rows out."
+            "request_id, or take the user out with `fancycle erase`."
         )
 
 

@@ -1,6 +1,7 @@
 """Bring the workspace's log up to date with users' files, reading only what is new."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
@@ -38,8 +39,7 @@ def ingest(config: Config, through: date | None = None, *, forget_missing: bool 
         state = state.model_copy(update={"tables": held})
         for side, sources in tables.items():
             held[side] = update_table(store, state, data, side, sources)
-        recorded = find(map(str, (workspace / RECORDED).glob("*.jsonl")))
-        files += [(source, "recorded") for source in recorded]
+        files += _recorded_files(workspace)
         state, tallies = _read_files(store, state, data, files, forget_missing)
         enforce(store, tallies, data.max_quarantined)
         state = _with_days(store, state)
@@ -57,15 +57,34 @@ def _log_files(config: Config, tables: Sequence[Source]) -> list[tuple[Source, K
     """A folder of logs may also hold the tables, the click events or the workspace."""
     clicks = find(config.data.clicks)
     taken = {source.name for source in (*tables, *clicks)}
-    own = [config.workspace.absolute() / folder for folder in ("log", RECORDED)]
-    found = find(config.data.logs)
-    logs = [
-        source
-        for source in found
-        if source.name not in taken and not any(map(Path(source.name).is_relative_to, own))
-    ]
-    files: list[tuple[Source, Kind]] = [(source, "logs") for source in logs]
+    logs = {
+        source.name: source
+        for location in config.data.logs
+        for source in find([location])
+        if source.name not in taken and not _is_ours(source, location, config.workspace.resolve())
+    }
+    if config.data.logs and not logs:
+        raise InputError(
+            f"All the files at {', '.join(config.data.logs)} are tables, click events or the "
+            "workspace's own. Point --logs at the impression logs."
+        )
+    files: list[tuple[Source, Kind]] = [(source, "logs") for source in logs.values()]
     return files + [(source, "clicks") for source in clicks]
+
+
+def _is_ours(source: Source, location: str, workspace: Path) -> bool:
+    """Inside the workspace, only logs that were put there on purpose are the user's."""
+    if not source.is_local:
+        return False
+    on_purpose = workspace in Path(location).resolve().parents
+    ours = [workspace / "log", workspace / RECORDED] if on_purpose else [workspace]
+    return any(map(Path(source.path).resolve().is_relative_to, ours))
+
+
+def _recorded_files(workspace: Workspace) -> list[tuple[Source, Kind]]:
+    """Named within the workspace, which may be mounted elsewhere tomorrow."""
+    sources = find(map(str, (workspace / RECORDED).glob("*.jsonl")))
+    return [(replace(s, name=workspace.relative(Path(s.path))), "recorded") for s in sources]
 
 
 def _with_settings(store: Store, config: Config) -> State:

@@ -40,8 +40,10 @@ def read_part(
         elif kind == "clicks":
             query = values.query(rows.click_events(values))
         else:
-            elsewhere = types if kind == "recorded" else elsewhere
-            outputs = rows.impressions(values, state.attributes, elsewhere)
+            attributes = state.attributes
+            if kind == "recorded":  # Its own `score` is not an item attribute of that name.
+                attributes, elsewhere = tuple(a for a in attributes if a.side == "context"), types
+            outputs = rows.impressions(values, attributes, elsewhere)
             query = values.query({n: f"({sql})::{types[n]}" for n, sql in outputs.items()})
         store.write(f"FROM ({query}) WHERE {not_erased(store)}", path)
         tally = set_aside(store, relation, store.read(path))

@@ -31,11 +31,16 @@ def set_aside(store: Store, relation: Relation, parsed: str, user: str = "user_i
     unusable = f"""
         SELECT reason, left({user}, 1000) AS user_id, cells::JSON AS cells, NULL::BIGINT AS line
         FROM {parsed} WHERE reason IS NOT NULL"""
+    execute = store.connection.execute
     if relation.malformed:
+        for (line,) in execute(f"SELECT line FROM ({relation.malformed}) WHERE runs_on").fetchall():
+            raise InputError(
+                f"In {relation.name}, a quote in row {line} is never closed, and swallows the rows "
+                'after it. Close it, or write it as "" inside a quoted field.'
+            )
         unusable += (
             f" UNION ALL SELECT '{_MALFORMED}', NULL, NULL, line FROM ({relation.malformed})"
         )
-    execute = store.connection.execute
     ((usable,),) = execute(f"SELECT count(*) - count(reason) FROM {parsed}").fetchall()
     reasons = execute(f"""
         SELECT count(*), reason, min(coalesce(cells::VARCHAR, 'line ' || line))

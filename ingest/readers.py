@@ -2,13 +2,11 @@
 
 import csv
 import difflib
+import io
 import itertools
-import lzma
 import os
 import re
 import shutil
-import zipfile
-import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -16,6 +14,7 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
 import duckdb
+import pyarrow as pa
 
 from fancycle.core.config.data import DataConfig
 from fancycle.core.errors import InputError
@@ -25,13 +24,8 @@ from fancycle.ingest.sources import PARQUET, Source
 MAX_LINE_BYTES = 2_000_000
 _DELIMITERS = (",", ";", "\t", "|", "::")
 _TITLE_LINES = 50
-_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, csv.Error)
-_UNREADABLE = (
-    duckdb.InvalidInputException,
-    duckdb.IOException,
-    duckdb.ConversionException,
-    duckdb.NotImplementedException,
-)
+_COMPRESSED = {b"\x1f\x8b\x08": "gzip", b"BZh": "bz2", b"\x28\xb5\x2f": "zstd"}
+_OURS = (duckdb.ParserException, duckdb.BinderException, duckdb.InterruptException)
 
 
 def plain(name: str) -> str:
@@ -48,7 +42,8 @@ class Column:
 
 @dataclass(frozen=True)
 class Relation:
-    """Once `sql` has been scanned, `malformed` selects the `line` of each row that it skipped."""
+    """Once `sql` has been scanned, `malformed` selects the `line` of each row that it skipped,
+    and whether that row `runs_on` over later lines."""
 
     name: str
     sql: str
@@ -68,6 +63,8 @@ class Relation:
             return column
         names = [column.name[:40] for column in self.columns]
         near = "".join(f" Is it {n!r}?" for n in difflib.get_close_matches(name, names, 1))
+        if self.delimiter and any(name.isdigit() for name in names):
+            remedy = "If the file has no header line, list its columns under [data.headers]."
         raise InputError(
             f"{self.name} has no column {name!r}, only {str(names[:25])[1:-1] or 'none'}.{near} "
             f"{remedy}"
@@ -104,8 +101,11 @@ class Reader:
                     f"{source.name} is not {self.data.encoding} text. Set data.encoding to its "
                     "encoding, such as cp1252 or utf-16, or save it as CSV in UTF-8."
                 ) from error
-            except (*_DAMAGE, *_UNREADABLE, OSError) as error:
-                cause = str(error).splitlines()[0].replace(str(copy), source.name)[:300]
+            except _OURS:
+                raise
+            except (duckdb.Error, pa.ArrowException, csv.Error, OSError) as error:
+                cause = re.sub(rf"{re.escape(folder)}[/\w.]*", "the file", str(error))
+                cause = cause.partition("\n")[0][:300]
                 raise InputError(
                     f"Cannot read {source.name}: {cause.rstrip('.')}. "
                     "If it is cut short or damaged, deliver it again."
@@ -119,17 +119,22 @@ class Reader:
         header: tuple[str, ...],
         growing: bool,
     ) -> Relation:
-        with source.system.open(source.path) as file:
+        raw = source.fetch(copy.with_suffix(".raw"))
+        with raw.open("rb") as file:
             magic = file.read(4)
         if magic == b"PAR1" or (magic and PurePosixPath(source.path).suffix in PARQUET):
-            return self._parquet(source, copy)
-        self._copy_text(source, copy, "gzip" if magic[:2] == b"\x1f\x8b" else "infer", growing)
+            return self._parquet(source, raw)
+        if magic == b"PK\x03\x04":
+            raise InputError(f"{source.name} is a workbook or a zip file. Save it as CSV.")
+        self._copy_text(raw, copy, _COMPRESSED.get(magic[:3]), growing)
         with copy.open(encoding="utf-8") as text:
             head = text.read(MAX_LINE_BYTES)
-        if growing or re.match(r"\s*(\[\s*)?\{", head):
-            return self._json(source, copy, is_array=head.lstrip().startswith("["))
-        if not head.strip():
+        if not head.strip() and not growing:
             raise InputError(f"{source.name} is empty. Deliver it again, or remove it.")
+        if opening := re.match(r"\s*(\[\s*)?\{", head):
+            return self._json(source, copy, is_array=bool(opening[1]))
+        if {".jsonl", ".ndjson"} & set(PurePosixPath(source.path).suffixes):
+            return self._json(source, copy, is_array=False)
         if len(head) == MAX_LINE_BYTES and "\n" not in head:
             raise InputError(
                 f"{source.name} has a line past the limit of {MAX_LINE_BYTES:,} bytes. "
@@ -137,14 +142,13 @@ class Reader:
             )
         return self._csv(source, copy, head, expected, header)
 
-    def _copy_text(self, source: Source, copy: Path, compression: str, growing: bool) -> None:
-        """To plain UTF-8. Python checks a compressed file's end, and DuckDB would not."""
+    def _copy_text(self, raw: Path, copy: Path, compression: str | None, growing: bool) -> None:
+        """To plain UTF-8. Arrow notices a compressed file that was cut short."""
         encoding = "utf-8-sig" if plain(self.data.encoding) == "utf8" else self.data.encoding
         errors = "replace" if growing else "strict"
         with (
-            source.system.open(
-                source.path, "rt", compression=compression, encoding=encoding, errors=errors
-            ) as text,
+            pa.input_stream(raw, compression) as stream,
+            io.TextIOWrapper(stream, encoding, errors) as text,
             copy.open("w", encoding="utf-8") as out,
         ):
             shutil.copyfileobj(text, out, 1 << 20)
@@ -153,12 +157,8 @@ class Reader:
                 start = file.seek(max(0, copy.stat().st_size - MAX_LINE_BYTES))
                 os.truncate(copy, start + file.read().rfind(b"\n") + 1)
 
-    def _parquet(self, source: Source, copy: Path) -> Relation:
-        if source.is_local:
-            copy.symlink_to(source.path)  # DuckDB would take a name like a[1].parquet for a glob.
-        else:
-            source.system.get_file(source.path, str(copy))
-        sql = f"read_parquet({literal(copy)}, hive_partitioning = false, binary_as_string = true)"
+    def _parquet(self, source: Source, raw: Path) -> Relation:
+        sql = f"read_parquet({literal(raw)}, hive_partitioning = false, binary_as_string = true)"
         described = self.connection.execute(f"DESCRIBE FROM {sql}").fetchall()
         columns = (Column(name, f"file.{identifier(name)}", kind) for name, kind, *_ in described)
         return Relation(source.name, f"{sql} AS file", tuple(columns))
@@ -177,7 +177,7 @@ class Reader:
             source.name,
             f"(SELECT {cells} AS cells FROM {rows}) AS file",
             tuple(Column(key, f"file.cells[{number}]") for number, key in enumerate(keys, 1)),
-            f"SELECT line FROM {rows} WITH ORDINALITY AS t(json, line) "
+            f"SELECT line, false AS runs_on FROM {rows} WITH ORDINALITY AS t(json, line) "
             "WHERE json IS NULL OR NOT starts_with(json, '{')",
         )
 
@@ -192,7 +192,7 @@ class Reader:
         delimiters = (self.data.delimiter,) if self.data.delimiter else _DELIMITERS
         lines = head.split("\n", _TITLE_LINES)[:_TITLE_LINES]
         if header:
-            first = next(line for line in lines if line.strip())
+            first = next((line for line in lines if line.strip()), "")
             delimiter = min(delimiters, key=lambda d: abs(len(_cells(first, d)) - len(header)))
             skip, names = 0, list(header)
         else:
@@ -201,6 +201,7 @@ class Reader:
             "DROP TABLE IF EXISTS reject_errors; DROP TABLE IF EXISTS reject_scans"
         )
         types = ", ".join(f"c{number}: 'VARCHAR'" for number in range(len(names)))
+        blanks = literal(delimiter + " \t\n")
         quote = literal('"' if len(delimiter) == 1 else "")
         return Relation(
             source.name,
@@ -209,8 +210,9 @@ class Reader:
                 columns = {{{types}}}, store_rejects = true, hive_partitioning = false,
                 max_line_size = {MAX_LINE_BYTES}) AS file""",
             tuple(Column(name.strip(), f"file.c{number}") for number, name in enumerate(names)),
-            f"SELECT DISTINCT line FROM reject_errors "
-            f"WHERE trim(csv_line, {literal(delimiter + ' ' + chr(9) + chr(10))}) <> ''",
+            f"""SELECT DISTINCT line,
+                error_type = 'UNQUOTED VALUE' AND chr(10) IN trim(csv_line, chr(10)) AS runs_on
+            FROM reject_errors WHERE trim(csv_line, {blanks}) <> ''""",
             delimiter,
         )
 

@@ -2,21 +2,23 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path, PurePosixPath
-from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
-from fsspec import AbstractFileSystem
-from fsspec.implementations.arrow import ArrowFSWrapper
-from fsspec.implementations.local import LocalFileSystem
+from fsspec.utils import glob_translate
+from pyarrow import fs
 
 from fancycle.core.errors import InputError
 
 PARQUET = {".parquet", ".pq"}
-_DATA = PARQUET | {".csv", ".tsv", ".txt", ".dat", ".log", ".jsonl", ".ndjson", ".json", ".gz"}
+_DATA = PARQUET | {".csv", ".tsv", ".txt", ".dat", ".log", ".jsonl", ".ndjson", ".json"}
+_DATA |= {".gz", ".bz2", ".zst"}
 _UNFINISHED = {".tmp", ".part", ".crc", ".md5", ".sha256"}
+_PATIENCE = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
@@ -25,12 +27,20 @@ class Source:
 
     name: str
     stamp: str
-    system: AbstractFileSystem
+    system: fs.FileSystem
     path: str
 
     @property
     def is_local(self) -> bool:
-        return isinstance(self.system, LocalFileSystem)
+        return isinstance(self.system, fs.LocalFileSystem)
+
+    def fetch(self, to: Path) -> Path:
+        """Make the file readable at `to`. DuckDB would take a name like a[1].csv for a glob."""
+        if self.is_local:
+            to.symlink_to(self.path)
+        else:
+            fs.copy_files(self.path, str(to), self.system, fs.LocalFileSystem())
+        return to
 
     @property
     def partition(self) -> dict[str, str | None]:
@@ -47,10 +57,10 @@ def find(locations: Iterable[str]) -> list[Source]:
     """The files at `locations`, by name. A location that holds none is an error."""
     found = {}
     for location in locations:
-        scheme, system, path = _system(location)
         try:
+            scheme, system, path = file_system(location)
             files = _files(system, path)
-        except OSError as error:
+        except (OSError, ValueError) as error:
             raise InputError(
                 f"Cannot list {location}: {error}. Check the address and your access to it."
             ) from error
@@ -58,57 +68,72 @@ def find(locations: Iterable[str]) -> list[Source]:
             raise InputError(
                 f"No CSV, Parquet or JSON Lines file is at {location}. Check the path."
             )
-        for file, info in files.items():
-            if not scheme:
-                status = Path(file).stat()
-                info = {"size": status.st_size, "mtime": status.st_mtime_ns}
-            stamp = f"{info['size']} {info['mtime']}"
-            found[scheme + file] = Source(scheme + file, stamp, system, file)
+        for file in files:
+            name = scheme + file.path
+            found[name] = Source(name, f"{file.size} {file.mtime_ns}", system, file.path)
     return [found[name] for name in sorted(found)]
 
 
-def _system(location: str) -> tuple[str, AbstractFileSystem, str]:
+def file_system(location: str) -> tuple[str, fs.FileSystem, str]:
+    """The URL's scheme, a client, and the path within it. Credentials are the client's to find."""
     scheme, is_url, path = location.partition("://")
     if not is_url:
-        return "", LocalFileSystem(), os.path.abspath(Path(location).expanduser())  # noqa: PTH100
-    if scheme not in ("s3", "gs"):
-        raise InputError(f"Cannot read {location}. Give a local path, or an s3:// or gs:// URL.")
-    from pyarrow import fs
-
+        return "", fs.LocalFileSystem(), os.path.normpath(Path(location).expanduser().absolute())
     if scheme == "s3":
-        store = fs.S3FileSystem(connect_timeout=10, request_timeout=60)
-    elif emulator := urlsplit(os.environ.get("STORAGE_EMULATOR_HOST", "")).netloc:
-        store = fs.GcsFileSystem(anonymous=True, scheme="http", endpoint_override=emulator)
+        # Arrow's constructor does not read the standard variables for another endpoint.
+        endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+        store = fs.S3FileSystem(endpoint_override=endpoint, connect_timeout=10, request_timeout=60)
+    elif scheme != "gs":
+        raise InputError(f"Cannot read {location}. Give a local path, or an s3:// or gs:// URL.")
+    elif emulator := os.environ.get("STORAGE_EMULATOR_HOST"):
+        address = emulator.removeprefix("http://")
+        store = fs.GcsFileSystem(
+            anonymous=True, scheme="http", endpoint_override=address, retry_time_limit=_PATIENCE
+        )
     else:
-        store = fs.GcsFileSystem()
-    return f"{scheme}://", ArrowFSWrapper(store), path.rstrip("/")
+        store = fs.GcsFileSystem(retry_time_limit=_PATIENCE)
+    return f"{scheme}://", store, path.rstrip("/")
 
 
-def _files(system: AbstractFileSystem, path: str) -> dict[str, dict[str, Any]]:
-    if glob.has_magic(path) and not system.exists(path):
-        matches = system.glob(path, detail=True)
-        fixed = PurePosixPath(glob.escape(path).partition("[")[0] + "x").parent
-        matches = {name: info for name, info in matches.items() if not _is_hidden(name, fixed)}
+def _files(system: fs.FileSystem, path: str) -> list[fs.FileInfo]:
+    """A file that is named, or matches a glob, is read whatever its suffix; a folder is sifted."""
+    info = system.get_file_info(path)
+    if info.is_file:
+        return [info]
+    if info.type == fs.FileType.Directory:
+        return [file for file in _below(system, path) if _is_data(file) and _shows(file, path)]
+    if not glob.has_magic(path):
+        return []
+    root = re.split(r"[*?[]", path)[0].rpartition("/")[0]
+    if isinstance(system, fs.LocalFileSystem):  # Listing all that is below could take minutes.
+        matches = system.get_file_info(glob.glob(path, recursive=True))  # noqa: PTH207
+        listed = [
+            f
+            for match in matches
+            for f in ([match] if match.is_file else _below(system, match.path))
+        ]
     else:
-        try:
-            matches = {path: system.info(path)}
-        except FileNotFoundError:
-            return {}
-    files = {}
-    for name, info in matches.items():
-        if info["type"] != "directory":
-            files[name] = info
-            continue
-        for inner, inner_info in system.find(name, detail=True).items():
-            suffixes = set(PurePosixPath(inner.lower()).suffixes)
-            is_data = not suffixes or suffixes & _DATA
-            if is_data and not _is_hidden(inner, PurePosixPath(name)):
-                files[inner] = inner_info
-    return files
+        listed = _below(system, root)
+    named, inside = (re.compile(glob_translate(path + rest)).match for rest in ("", "/**"))
+    return [
+        file
+        for file in listed
+        if (named(file.path) or (inside(file.path) and _is_data(file))) and _shows(file, root)
+    ]
 
 
-def _is_hidden(name: str, root: PurePosixPath) -> bool:
-    """Markers such as `_SUCCESS`, and files that a writer has not finished."""
-    path = PurePosixPath(name)
-    below = path.parts[len(root.parts) :]
-    return path.suffix in _UNFINISHED or any(p[0] in "._" and "=" not in p for p in below)
+def _below(system: fs.FileSystem, folder: str) -> list[fs.FileInfo]:
+    selector = fs.FileSelector(folder, recursive=True, allow_not_found=True)
+    return [file for file in system.get_file_info(selector) if file.is_file]
+
+
+def _is_data(file: fs.FileInfo) -> bool:
+    suffixes = set(PurePosixPath(file.path.lower()).suffixes)
+    return not suffixes or bool(suffixes & _DATA)
+
+
+def _shows(file: fs.FileInfo, root: str) -> bool:
+    """Not a marker such as `_SUCCESS`, nor a file that its writer has not finished."""
+    path = PurePosixPath(file.path)
+    below = path.parts[len(PurePosixPath(root).parts) :]
+    return path.suffix not in _UNFINISHED and not any(p[0] in "._" and "=" not in p for p in below)

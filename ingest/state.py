@@ -10,15 +10,19 @@ from datetime import date
 from pathlib import Path
 from typing import Literal
 
+import duckdb
 from filelock import FileLock
+from pydantic import ValidationError
 
 from fancycle.core.config.features import Attribute
-from fancycle.core.files import Manifest, staged_file
+from fancycle.core.errors import InputError
+from fancycle.core.files import STAGING_PREFIX, Manifest, staged_file
 from fancycle.core.sql import Connection, connect, literal
 from fancycle.core.workspace import Workspace
 from fancycle.ingest.log import Day
 
 Kind = Literal["logs", "clicks", "recorded"]
+_FOLDERS = ("parts", "days", "tables")
 GRACE_SECONDS = 24 * 3600  # A run in progress may still be reading a superseded day.
 
 
@@ -102,9 +106,13 @@ class Store:
         state = state.model_copy(update={"superseded": superseded})
         if state != self.state:
             state.write(self.workspace / "log/state.json")
+        self.sweep(state, (*_FOLDERS, "quarantine"))
+
+    def sweep(self, state: State, folders: tuple[str, ...]) -> None:
+        """Delete the files that `state` does not name."""
         needed = {path for held in state.stored for path in (held.path, *held.quarantine)}
-        needed |= state.published | superseded.keys()
-        for folder in ("parts", "days", "tables", "quarantine"):
+        needed |= state.published | state.superseded.keys()
+        for folder in folders:
             for file in (self.workspace / "log" / folder).glob("*"):
                 if self.workspace.relative(file) not in needed:
                     file.unlink()
@@ -116,12 +124,32 @@ def open_store(workspace: Workspace) -> Iterator[Store]:
     folder = workspace / "log"
     folder.mkdir(exist_ok=True)
     with FileLock(folder / "lock"), connect(workspace, memory="1GB") as connection:
-        scratch, saved = folder / "scratch", folder / "state.json"
+        scratch = folder / "scratch"
         shutil.rmtree(scratch, ignore_errors=True)
         scratch.mkdir()
+        for unfinished in folder.glob(f"{STAGING_PREFIX}*"):
+            unfinished.unlink()
         connection.execute(f"SET temp_directory = {literal(scratch / 'spill')}")
+        store = Store(workspace, connection, scratch, _saved(folder))
+        store.sweep(store.state, (*_FOLDERS, "quarantine"))
         try:
-            state = State.read(saved) if saved.exists() else State()
-            yield Store(workspace, connection, scratch, state)
+            yield store
+        except duckdb.IOException as error:
+            raise InputError(
+                f"Cannot use {folder}: {error}. Check the free space; if files were deleted "
+                "from it, delete the folder and ingest again."
+            ) from error
         finally:
+            # After a failure, the quarantine stays for the user to read.
+            store.sweep(_saved(folder), _FOLDERS)
             shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _saved(folder: Path) -> State:
+    file = folder / "state.json"
+    try:
+        return State.read(file) if file.exists() else State()
+    except ValidationError as error:
+        raise InputError(
+            f"{file} is damaged. Restore it, or delete it and ingest the logs again."
+        ) from error

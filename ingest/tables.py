@@ -14,6 +14,8 @@ from fancycle.ingest.sources import Source
 from fancycle.ingest.state import State, Store, Table
 from fancycle.ingest.values import Values
 
+_REPEATED = "the id is repeated with other values; give each id one row"
+
 
 def update_table(
     store: Store, state: State, data: DataConfig, side: str, sources: Sequence[Source]
@@ -65,7 +67,8 @@ def publish_table(store: Store, side: str, query: str) -> str:
     """Store the rows under a name that follows from them."""
     store.connection.execute(f"CREATE OR REPLACE TABLE published AS {query}")
     content = store.connection.execute("SELECT sum(hash(hash(published))) FROM published")
-    path = f"log/tables/{side}s-{digest(str(content.fetchall()), store.connection.table('published').columns)}.parquet"
+    key = digest(str(content.fetchall()), store.connection.table("published").columns)
+    path = f"log/tables/{side}s-{key}.parquet"
     if not (store.workspace / path).exists():
         store.write("FROM published", path)
     store.connection.execute("DROP TABLE published")
@@ -94,7 +97,7 @@ def _load(
             SELECT * REPLACE (
                 coalesce(reason, CASE WHEN row_number() OVER (
                     PARTITION BY {key}, reason ORDER BY {", ".join(outputs)}
-                ) > 1 THEN 'the id is repeated with other values; give each {side} one row' END) AS reason,
+                ) > 1 THEN '{_REPEATED}' END) AS reason,
                 coalesce(cells, json_object('id', {key})::VARCHAR) AS cells)
             FROM (SELECT DISTINCT * FROM ({values.query(outputs)}))
             WHERE {not_erased(store) if side == "user" else "true"}""")

@@ -15,6 +15,7 @@ EARLIEST = 631_152_000_000  # 1990. From here on, a number's size tells its unit
 FUTURE_DAYS = 366
 _MICROSECONDS = {"s": "1e6", "ms": "1e3", "us": "1", "ns": "1e-3"}
 _MISSING = "('', '-', 'na', 'n/a', '#n/a', 'nan', 'nat', 'null', 'none', '\\n')"
+_BINARY = "WHEN 0 THEN false WHEN 1 THEN true"
 _BLANKS = literal(" \t\n\u00a0")
 _ROUNDED = r"'\d[.,]\d{1,5}E\+\d\d'"  # How a spreadsheet saves a long number.
 _NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DOUBLE|FLOAT|DECIMAL\(.*\)")
@@ -31,12 +32,12 @@ def _is_fractional(kind: str) -> bool:
 def _as_text(sql: str, kind: str) -> str:
     if _is_fractional(kind):  # pandas turns a column of whole numbers with a gap into floats.
         whole = f"TRY_CAST({sql} AS HUGEINT)"
-        return f"CASE WHEN {sql} = {whole} THEN {whole}::VARCHAR WHEN isfinite({sql}) THEN {sql}::VARCHAR END"
+        return f"""CASE WHEN {sql} = {whole} THEN {whole}::VARCHAR
+            WHEN isfinite({sql}) THEN {sql}::VARCHAR END"""
     if kind != "VARCHAR":
         return f"{sql}::VARCHAR"
-    padded = f"ascii({sql}) IN (9, 10, 32, 160) OR ascii({sql}[-1]) IN (9, 10, 32, 160)"
-    trimmed = f"CASE WHEN {padded} THEN trim({sql}, {_BLANKS}) ELSE {sql} END"
-    return trimmed
+    padded = f"ascii({sql}) IN (9, 10, 32, 160) OR ascii(right({sql}, 1)) IN (9, 10, 32, 160)"
+    return f"CASE WHEN {padded} THEN trim({sql}, {_BLANKS}) ELSE {sql} END"
 
 
 @dataclass
@@ -69,8 +70,9 @@ class Values:
         cells = ", ".join(
             f"{literal(name)}, left({sql}::VARCHAR, 100)" for name, sql in self._cells.items()
         )
+        selected = ", ".join(f"{sql} AS {name}" for name, sql in outputs.items())
         return f"""
-            SELECT {", ".join(f"{sql} AS {name}" for name, sql in outputs.items())}, _reason AS reason,
+            SELECT {selected}, _reason AS reason,
                 CASE WHEN _reason IS NOT NULL THEN json_object({cells})::VARCHAR END AS cells
             FROM (SELECT *, CASE {" ".join(self._faults)} END AS _reason FROM {rows}) AS file
             WHERE CASE WHEN _reason IS NULL THEN true ELSE {filled} END"""
@@ -132,11 +134,11 @@ class Values:
         if column.type == "BOOLEAN":
             value = self._cell(column)
         elif is_numeric(column):
-            value = self.let(f"CASE {self._cell(column)} WHEN 0 THEN false WHEN 1 THEN true END")
+            value = self.let(f"CASE {self._cell(column)} {_BINARY} END")
         else:
             cell = self._string(column)
-            value = self.let(f"""coalesce(TRY_CAST({cell} AS BOOLEAN), CASE
-                WHEN regexp_full_match({cell}, '[01][.,]0+') THEN {cell}[1] = '1' END)""")
+            number = f"TRY_CAST(replace({cell}, ',', '.') AS DOUBLE)"
+            value = self.let(f"coalesce(TRY_CAST({cell} AS BOOLEAN), CASE {number} {_BINARY} END)")
         self.refuse(f"{value} IS NULL", f"{column.name} is not 1/0, true/false or yes/no")
         return value
 
@@ -162,7 +164,8 @@ class Values:
             return self.data.decimal or "."
         doubtful = r"regexp_full_match(x, '[-+]?[1-9]\d{0,2}[.,]\d{3}')"
         ((commas, points, example),) = self.connection.execute(rf"""
-            SELECT count(*) FILTER (NOT {doubtful} AND regexp_full_match(x, '[^,]*,\d+|.*\..*\..*')),
+            SELECT
+                count(*) FILTER (NOT {doubtful} AND regexp_full_match(x, '[^,]*,\d+|.*\..*\..*')),
                 count(*) FILTER (NOT {doubtful} AND regexp_full_match(x, '[^.]*\.\d+|.*,.*,.*')),
                 min(x) FILTER ({doubtful} AND (',' IN x OR {self.relation.delimiter == ";"}))
             FROM (SELECT trim({column.sql}::VARCHAR) AS x FROM {self.relation.sql})
@@ -187,7 +190,7 @@ class Values:
         return value
 
     def time(self, column: Column, needed: str | None = None) -> str:
-        """Epoch milliseconds. With `needed`, it may be missing, and counts only where that holds."""
+        """Epoch ms. With `needed`, it may be missing, and counts only where that holds."""
         name, cell = column.name, self._cell(column)
         if column.type.startswith(("TIMESTAMP", "DATE")):
             moment = cell if "ZONE" in column.type else f"{cell}::TIMESTAMP::TIMESTAMPTZ"

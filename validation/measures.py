@@ -1,4 +1,4 @@
-"""The figures that the checks judge. A figure is left out where too little data would make it noise."""
+"""The figures that the checks judge. One is left out where too little data would make it noise."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -29,17 +29,12 @@ def drift(day: date, profiles: dict[date, Profile]) -> Measures:
     week = [profiles[other] for other in earlier if other in profiles]
     if day not in profiles or not week:
         return {}
-    today, usual = profiles[day], median(other.counts["rows"] for other in week)
+    today, usual = profiles[day], _usual_rows(week, profiles.get(day - timedelta(WEEK)))
     rows = today.counts["rows"]
     measures = {"silent": _silent_share(today, week)}
-    if usual < _ENOUGH_ROWS:
+    if max(usual) < _ENOUGH_ROWS:
         return measures
-    # A quiet Sunday is usual if last Sunday was quiet too.
-    last_week = profiles.get(day - timedelta(WEEK))
-    ratios = [rows / usual, *([rows / last_week.counts["rows"]] if last_week else [])]
-    measures["volume"] = (
-        1.0 if min(ratios) < 1 < max(ratios) else min(ratios, key=lambda r: abs(r - 1))
-    )
+    measures["volume"] = rows / min(max(rows, min(usual)), max(usual))
     if rows < _ENOUGH_ROWS:
         return measures
     measures["category_shift"] = _category_shift(today, week)
@@ -49,6 +44,16 @@ def drift(day: date, profiles: dict[date, Profile]) -> Measures:
         if (change := _change(today, week, f"known_{side}", _ENOUGH_ROWS)) is not None:
             measures[f"unknown_{side}"] = max(0.0, 1 - change)
     return measures
+
+
+def _usual_rows(week: Sequence[Profile], week_ago: Profile | None) -> list[float]:
+    """The volumes that would be no surprise today. `week` starts with the latest day."""
+    typical = median(other.counts["rows"] for other in week)
+    # The median lags behind a rise, which would hide a half day. The cap forgets a sale day.
+    usual = [min(max(typical, week[0].counts["rows"]), 1.3 * typical)]
+    if week_ago and not 0.7 < week_ago.counts["rows"] / typical < 1 / 0.7:
+        usual.append(week_ago.counts["rows"])  # A quiet Sunday is usual after a quiet Sunday.
+    return usual
 
 
 def _change(today: Profile, week: Sequence[Profile], count: str, enough: int) -> float | None:

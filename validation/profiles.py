@@ -12,11 +12,20 @@ from fancycle.ingest.log import Day, Log
 
 WEEK = 7
 _CATEGORIES = 30  # The rest are pooled, since chance alone moves a small category's share.
+_COUNTED = {
+    "clicks": "clicked",
+    "uncategorised": "category_id = ''",
+    "null_ids": """(user_id <> '' AND item_id <> '' AND request_id <> '' AND clicked IS NOT NULL)
+        IS NOT TRUE""",
+    "bad_times": """(timestamp >= opens AND timestamp < closes
+        AND CASE WHEN clicked THEN click_time >= timestamp ELSE click_time IS NULL END)
+        IS NOT TRUE""",
+}
 
 
 @dataclass
 class Profile:
-    """`counts` has rows, clicks, null_ids, bad_times, uncategorised, known_users and known_items."""
+    """`counts` has rows, and the rows that meet each of `_COUNTED` or have a known id."""
 
     counts: Counter[str] = field(default_factory=Counter)
     users_by_hour: Counter[int] = field(default_factory=Counter)
@@ -30,20 +39,15 @@ def profile(
     profiles = {day.day: Profile() for day in days}
     if not days:
         return profiles
+    zone = log.timezone
     bounds = ", ".join(
-        f"(DATE '{day}', {start_of(day, log.timezone)}, {start_of(day + timedelta(1), log.timezone)})"
+        f"(DATE '{day}', {start_of(day, zone)}, {start_of(day + timedelta(1), zone)})"
         for day in profiles
     )
+    counted = ", ".join(f"{name}: count(*) FILTER ({test})" for name, test in _COUNTED.items())
     hours = connection.execute(f"""
         SELECT day, least(greatest((timestamp - opens) // {HOUR}, 0), 23),
-            approx_count_distinct(user_id),
-            {{rows: count(*), clicks: count(*) FILTER (clicked),
-             null_ids: count(*) FILTER (
-                (user_id <> '' AND item_id <> '' AND request_id <> '' AND clicked IS NOT NULL) IS NOT TRUE),
-             bad_times: count(*) FILTER (
-                (timestamp >= opens AND timestamp < closes
-                AND CASE WHEN clicked THEN click_time >= timestamp ELSE click_time IS NULL END) IS NOT TRUE),
-             uncategorised: count(*) FILTER (category_id = '')}}
+            approx_count_distinct(user_id), {{rows: count(*), {counted}}}
         FROM {log.impressions(workspace, days)}
         JOIN (VALUES {bounds}) AS bounds(day, opens, closes) USING (day) GROUP BY 1, 2""")
     for day, hour, users, counts in hours.fetchall():
@@ -56,7 +60,8 @@ def add_mix(connection: Connection, impressions: str, profiles: dict[date, Profi
     """Add the category mix, and the rows whose user, or item, was seen in the week before."""
     categories = connection.execute(f"""
         WITH daily AS (SELECT day, category_id, count(*) AS n FROM {impressions} GROUP BY ALL),
-        large AS (SELECT category_id FROM daily GROUP BY 1 ORDER BY sum(n) DESC, 1 LIMIT {_CATEGORIES})
+        large AS (
+            SELECT category_id FROM daily GROUP BY 1 ORDER BY sum(n) DESC, 1 LIMIT {_CATEGORIES})
         SELECT day, large.category_id, sum(n) FROM daily LEFT JOIN large USING (category_id)
         GROUP BY 1, 2""")
     for day, category, rows in categories.fetchall():
@@ -64,7 +69,8 @@ def add_mix(connection: Connection, impressions: str, profiles: dict[date, Profi
     for side in ("user", "item"):
         known = connection.execute(f"""
             SELECT day, sum(n) FROM (
-                FROM (SELECT hash({side}_id) AS id, day, count(*) AS n FROM {impressions} GROUP BY ALL)
+                FROM (SELECT hash({side}_id) AS id, day, count(*) AS n
+                      FROM {impressions} GROUP BY ALL)
                 QUALIFY day - lag(day) OVER (PARTITION BY id ORDER BY day) <= {WEEK}
             ) GROUP BY day""")
         for day, rows in known.fetchall():

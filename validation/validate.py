@@ -48,8 +48,9 @@ def validate(
             blockers.append(f"{_finding(check, check.block, blocked)} {check.advice}{way_out}")
         if check.warn and (mild := {p: v for p, v in verdict.warned.items() if p not in blocked}):
             warnings.append(_finding(check, check.warn, mild))
+    key = digest(table, blockers, warnings, config.validation, override)
     validation = Validation(
-        report=f"reports/validation/{day}-{digest(table, blockers, warnings, config.validation, override)}.html",
+        report=f"reports/validation/{day}-{key}.html",
         blockers=tuple(blockers),
         warnings=tuple(warnings),
         override=override,

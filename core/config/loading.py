@@ -32,11 +32,15 @@ def load_config(path: Path | None = None, overrides: Mapping[str, object] | None
                 if not isinstance(table, dict):
                     raise InputError(f"In {path}, {section} must be a table: write [{section}].")
             table[name] = value
+    return checked(values, f"the settings in {path} or the flags" if path else "the flags")
+
+
+def checked(values: Mapping[str, object], where: str) -> Config:
+    """`values` as a config, or an error that names each wrong key."""
     try:
         return Config.model_validate(values)
     except ValidationError as error:
         problems = "\n".join(f"  {_explain(problem)}" for problem in error.errors()[:10])
-        where = f"the settings in {path} or the flags" if path else "the flags"
         raise InputError(f"Correct {where}:\n{problems}") from None
 
 

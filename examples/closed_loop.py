@@ -1,6 +1,6 @@
 """Simulate a log, train DIN and the default model on it, and A/B test them through the Ranker.
 
-Usage: python examples/closed_loop.py [--out closed-loop] [--users 2000] [--days 7]
+Usage: python examples/closed_loop.py [--out closed-loop] [--users 1000] [--days 7]
 """
 
 import argparse
@@ -17,7 +17,7 @@ from fancycle.pipelines.local import run_pipeline
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--out", type=Path, default=Path("closed-loop"))
-    parser.add_argument("--users", type=int, default=2000)
+    parser.add_argument("--users", type=int, default=1000)
     parser.add_argument("--days", type=int, default=7, help="the length of the A/B test")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()

@@ -15,7 +15,7 @@ from fancycle.experiments.aggregation import MEMORY, moments, per_user, with_ear
 from fancycle.experiments.inference import MEASURES, check_sample_ratio, compare
 from fancycle.experiments.page import write_html
 from fancycle.experiments.results import ArmSummary, CategoryShift, Design, Report
-from fancycle.experiments.simulator import SETTINGS_FILE
+from fancycle.experiments.simulator import is_simulated
 from fancycle.experiments.summary import write_csv
 from fancycle.experiments.verdict import decide
 from fancycle.experiments.window import Window, check_arm_count, expected_users, find_window, today
@@ -62,7 +62,7 @@ def analyse(
         return Report(
             verdict=verdict,
             reason=reason,
-            simulated=ab.simulated or any(map(_is_simulated, config.data.logs)),
+            simulated=ab.simulated or is_simulated(config.data.logs),
             notes=tuple(_notes(log, window, impressions, in_several_arms)),
             design=design,
             arms=summaries,
@@ -138,11 +138,6 @@ def _summarise(users: Aggregates) -> ArmSummary:
         clicks=round(users.count() * users.mean("clicks")),
         **{name: measure.value(users) for name, measure in MEASURES.items()},
     )
-
-
-def _is_simulated(source: str) -> bool:
-    """Whether an entry of `data.logs` lies in a folder that `simulate` wrote."""
-    return any((folder / SETTINGS_FILE).is_file() for folder in Path(source).parents[:2])
 
 
 def _notes(log: Log, window: Window, impressions: int, in_several_arms: int) -> Iterator[str]:

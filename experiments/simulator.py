@@ -1,6 +1,6 @@
 """A seeded log of slates with planted effects and each impression's true probability."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from fancycle.core.progress import advance
 from fancycle.experiments.assignment import assign
 from fancycle.experiments.population import Population, Simulation, turns
 
-__all__ = ["SETTINGS_FILE", "Simulation", "names", "replay", "simulate"]
+__all__ = ["Simulation", "is_simulated", "names", "replay", "simulate"]
 
 SETTINGS_FILE = "simulation.json"
 BLOCK_IMPRESSIONS = 400_000
@@ -57,6 +57,11 @@ def replay(settings: Simulation) -> Population:
         for _ in _browse_day(population, day, treated):
             pass
     return population
+
+
+def is_simulated(logs: Iterable[str]) -> bool:
+    """Whether any entry of `data.logs` lies in a folder that `simulate` wrote."""
+    return any((up / SETTINGS_FILE).is_file() for log in logs for up in Path(log).parents[:2])
 
 
 def names(kind: str, numbers: np.ndarray) -> pa.Array:

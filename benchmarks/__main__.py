@@ -64,7 +64,7 @@ def _options() -> argparse.Namespace:
 
 def _hardware(bench: Bench, shares: bool) -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    text = f"{model[1] if model else platform.machine()}, {CORES} cores."
+    text = f"{model[1] if model else platform.machine()}, cores: {CORES}."
     if shares:
         rate = 2 * training.peak_multiply_adds(bench) / 1e9
         text += f" Its measured float32 matrix-multiply rate is {rate:.0f} GFLOP/s."

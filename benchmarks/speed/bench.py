@@ -24,21 +24,33 @@ class Unmeasured(Exception):
 
 
 class Size(NamedTuple):
-    """`light` and `heavy` are the requests in a pass of DIN, and of FAN or DiCycle."""
+    """`light`, `heavy` and `gpu` are the requests in a pass: of DIN, FAN or DiCycle, and a GPU."""
 
-    users: int
-    light: int
-    heavy: int
-    gpu: int
-    items: int
-    transform_users: int
-    repeats: int
-    probe_seconds: float
-    compile: bool
+    users: int = 500
+    light: int = 14_000
+    heavy: int = 2_500
+    gpu: int = 60_000
+    items: int = 7_000_000
+    transform_users: int = 120
+    race_passes: int = 6
+    repeats: int = 3
+    probe_seconds: float = 0.4
+    compile: bool = True
 
 
-FULL = Size(500, 14_000, 2_500, 60_000, 7_000_000, 120, repeats=3, probe_seconds=0.6, compile=True)
-QUICK = Size(60, 1_500, 340, 340, 500_000, 20, repeats=2, probe_seconds=0.1, compile=False)
+FULL = Size()
+QUICK = Size(
+    users=60,
+    light=1_500,
+    heavy=340,
+    gpu=340,
+    items=500_000,
+    transform_users=20,
+    race_passes=1,
+    repeats=2,
+    probe_seconds=0.1,
+    compile=False,
+)
 
 
 @dataclass(eq=False)

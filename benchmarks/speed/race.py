@@ -17,7 +17,7 @@ from benchmarks.speed.table import Line, Result, Side
 from benchmarks.speed.training import DIN
 from fancycle.core.config.training import TrainingConfig
 
-_CHECKS_PER_PASS, _MOST_PASSES = 5, 6
+_CHECKS_PER_PASS = 5
 _COUNT_COLUMNS = ("statistics", "buckets")
 
 
@@ -28,17 +28,17 @@ class Point(NamedTuple):
 
 def race(bench: Bench) -> Result:
     """Train the default model to the peers' best AUC."""
-    dataset = bench.kuairand
+    dataset, passes = bench.kuairand, bench.size.race_passes
     template = start_ours(bench.process(bench.backends[0]), dataset, DIN)
     probes = Peers(bench, template).tuned(DIN_LIBRARIES)
-    firsts = {probe: _best(probe.entrant, seed=0) for probe in probes}
+    firsts = {probe: max(_curve(probe.entrant, 0, passes)) for probe in probes}
     peer = max(firsts, key=firsts.__getitem__)
     ours = {b: start_ours(bench.process(b), dataset, TrainingConfig()) for b in bench.backends}
     goals, reached = [], {backend: list[Point]() for backend in ours}
     for seed in range(bench.size.repeats):
-        goals.append(_best(peer.entrant, seed) if seed else firsts[peer])
+        goals.append(max(_curve(peer.entrant, seed, passes)) if seed else firsts[peer])
         for backend, entrant in ours.items():
-            reached[backend].append(_reach(entrant, seed, goals[-1].auc))
+            reached[backend].append(_reach(_curve(entrant, seed, passes), goals[-1].auc))
     for entrant in (template, *ours.values(), *(probe.entrant for probe in probes)):
         entrant.trainer.free()
 
@@ -56,12 +56,12 @@ def race(bench: Bench) -> Result:
     return Result(work, f"{peer.name}'s DIN", "2x", lines, note)
 
 
-def _curve(entrant: Entrant, seed: int) -> Iterator[Point]:
-    """Ends when a whole pass has brought no gain."""
+def _curve(entrant: Entrant, seed: int, passes: int) -> Iterator[Point]:
+    """Ends early when a whole pass has brought no gain."""
     entrant.trainer.call("restart", seed)
     stride = entrant.dataset.impressions() // _CHECKS_PER_PASS
     seconds, aucs = 0.0, list[float]()
-    for _ in range(_CHECKS_PER_PASS * _MOST_PASSES):
+    for _ in range(_CHECKS_PER_PASS * passes):
         seconds += entrant.trainer.call("train", stride).seconds
         aucs.append(entrant.auc())
         yield Point(aucs[-1], seconds)
@@ -69,13 +69,9 @@ def _curve(entrant: Entrant, seed: int) -> Iterator[Point]:
             return
 
 
-def _best(entrant: Entrant, seed: int) -> Point:
-    return max(_curve(entrant, seed))
-
-
-def _reach(entrant: Entrant, seed: int, goal: float) -> Point:
+def _reach(curve: Iterator[Point], goal: float) -> Point:
     best = 0.0
-    for point in _curve(entrant, seed):
+    for point in curve:
         if point.auc >= goal:
             return point
         best = max(best, point.auc)

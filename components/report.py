@@ -22,28 +22,27 @@ def model_report(
     scores: Path,
     verdict: Verdict,
     out: Path,
-    requests: "Columns | None" = None,
+    requests: "Columns",
 ) -> None:
     """`folder` is the SavedModel, `scores` its scores on the gate's rows, and `requests` some of
     those rows as padded inputs. The page names no user."""
+    from fancycle.experiments.simulator import is_simulated
     from fancycle.models.report.clock import sweeps
     from fancycle.models.report.fatigue import representations
     from fancycle.models.report.page import write_model_report
     from fancycle.models.report.sample import read_sample
     from fancycle.serving.runtime import Runtime
-    from fancycle.serving.scoring import raw_requests
 
-    if requests is None:
-        with closing(raw_requests(config, log, trained.features.split.test)) as chunks:  # type: ignore[type-var]
-            _, requests = next(chunks)
     with closing(Runtime(folder)) as runtime:
         swept = sweeps(requests, config.features, lambda inputs: runtime.run(inputs)["scores"])
     write_model_report(
         out,
+        log,
         trained,
         verdict,
         read_sample(scores),
         representations(Workspace.open(config.workspace), trained),
         swept,
+        simulated=is_simulated(config.data.logs),
         sampled_skips=config.data.positives_only,
     )

@@ -9,6 +9,7 @@ import pyarrow as pa
 from fancycle.core.config import Config
 from fancycle.core.sql import connect
 from fancycle.core.workspace import Workspace
+from fancycle.experiments.simulator import is_simulated
 from fancycle.features.manifest import Features
 from fancycle.features.records import read_requests
 from fancycle.features.requests import RequestShard
@@ -90,9 +91,10 @@ class Comparison:
             if self.seeds > 1
             else "With one seed, intervals cover the choice of users but not the luck of training."
         )
+        users = "simulated users" if is_simulated(self.config.data.logs) else "users"
         return (
             f"Judged {judged}: {len(self.rows.clicked):,} impressions of "
-            f"{self.rows.user_codes.max() + 1:,} users. Gains are over {self.baseline}, with "
+            f"{self.rows.user_codes.max() + 1:,} {users}. Gains are over {self.baseline}, with "
             f"{CONFIDENCE:.0%} intervals paired by user.\n{seeds}"
         )
 

@@ -76,7 +76,7 @@ def test_its_page_table_and_json_agree(notebook, visit):
     assert written["lr"]["auc_gain"] == dict(comparison.gain("lr", over="dnn"))
     for text in (page.inner_text("body"), str(comparison)):
         assert f"{written['lr']['auc']:.4f} ± {written['lr']['spread']['auc']:.4f}" in text
-        assert f"{written['lr']['auc_gain']['low']:+.4f}" in text
+        assert f"{written['lr']['auc_gain']['low']:+.4f}" in text and "simulated users" in text
 
 
 def test_the_command_takes_a_class_and_prints_json_alone(notebook):

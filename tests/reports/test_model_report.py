@@ -16,25 +16,27 @@ def scores(exported, tmp_path_factory):
 
     config, log, trained, folder = exported
     path = tmp_path_factory.mktemp("report") / "scores.parquet"
-    score_part(folder, config, log, trained.features.split.test, path)
-    return pq.read_table(path).to_pandas()
+    requests = score_part(folder, config, log, trained.features.split.test, path)
+    return pq.read_table(path).to_pandas(), requests
 
 
-def write(exported, rows, folder):
+def write(exported, rows, requests, folder):
     verdict = judge(
         exported[0].gate, *(rows[c].to_numpy() for c in ("clicked", "user_id", "score"))
     )
     table = pa.table({name: rows[name].to_numpy() for name in rows})
     pq.write_table(table, folder / "scores.parquet")
-    model_report(*exported, folder / "scores.parquet", verdict, folder / "model.html")
+    model_report(*exported, folder / "scores.parquet", verdict, folder / "model.html", requests)
     return folder / "model.html", verdict
 
 
 def test_the_page_has_every_section_and_names_no_user(exported, scores, tmp_path, visit):
-    rows = scores.replace({"category_id": {"category-1": HOSTILE}})
-    path, verdict = write(exported, rows, tmp_path)
+    rows, requests = scores
+    rows = rows.replace({"category_id": {"category-1": HOSTILE}})
+    path, verdict = write(exported, rows, requests, tmp_path)
     page = visit(path)
     text = page.inner_text("body")
+    assert "simulated users" in page.title()
     assert "passed the gate" in text and f"{verdict.quality.auc:.4f}" in text
     assert len(page.query_selector_all("h2")) == 6 and len(page.query_selector_all("img")) == 14
     assert page.locator("#skips tr").count() == 1 + rows.category_id.nunique()
@@ -43,7 +45,8 @@ def test_the_page_has_every_section_and_names_no_user(exported, scores, tmp_path
 
 
 def test_a_diverged_model_still_gets_its_page(exported, scores, tmp_path, visit):
-    path, verdict = write(exported, scores.assign(score=np.float32("nan")), tmp_path)
+    rows, requests = scores
+    path, verdict = write(exported, rows.assign(score=np.float32("nan")), requests, tmp_path)
     text = visit(path).inner_text("body")
     assert "refused" in text and verdict.refusals[0] in text
     assert "nothing to plot" in text and "nan" not in text.split()

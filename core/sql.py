@@ -22,7 +22,12 @@ def connect(workspace: Workspace, memory: str = "1500MB") -> Iterator[Connection
         }
         with duckdb.connect(config=settings) as connection:
             connection.execute("SET enable_progress_bar = false")
-            yield connection
+            try:
+                yield connection
+            except RuntimeError as error:
+                if isinstance(error.__cause__, KeyboardInterrupt):  # How DuckDB reports Ctrl-C.
+                    raise error.__cause__ from None
+                raise
 
 
 def literal(value: object) -> str:

@@ -72,9 +72,13 @@ def source_of(settings: TrainingConfig) -> str:
 
 
 def create_network(settings: TrainingConfig) -> "Network":
+    from fancycle.models.networks.base import Network
+
     spec = spec_of(settings)
     with _finding(spec.network):
         network = pkgutil.resolve_name(spec.network)
+        if not (isinstance(network, type) and issubclass(network, Network)):
+            raise ValueError("it is not a subclass of Network")
     return network(settings, **dict.fromkeys(spec.without, False))
 
 

@@ -14,7 +14,6 @@ from fancycle.models.batches import Batcher, assemble
 from fancycle.models.model import Model
 
 _HIDDEN_POSITIONS = 0.1  # These requests teach the bias of an unknown position, which ranking uses.
-X = {}
 
 
 class Batch(NamedTuple):
@@ -53,7 +52,7 @@ class Feed:
             plans = self.batcher.plans(data, random)
             for number in range(skip, len(plans)):
                 columns = assemble(data, plans[number])
-                self._hide(columns, np.random.default_rng([*seed, index, number]))
+                self._hide_positions(columns, np.random.default_rng([*seed, index, number]))
                 self._weigh(columns, sources[index].revisit)
                 yield self._localise(columns, int(plans[number].counts.sum()))
             skip = max(skip - len(plans), 0)
@@ -94,12 +93,9 @@ class Feed:
             self._held[shard] = data
         return self._held[shard]
 
-    def _hide(self, columns: Columns, random: np.random.Generator) -> None:
+    def _hide_positions(self, columns: Columns, random: np.random.Generator) -> None:
         position = columns["position"]
         position[random.random(len(position)) < _HIDDEN_POSITIONS] = 0
-        for name, share in X.get("drop", {}).items():
-            if name in columns:
-                columns[name][random.random(columns[name].shape) < share] = 0
 
     def _weigh(self, columns: Columns, revisit: bool) -> None:
         """Every impression counts alike, whatever the size of the batch that it fell in."""

@@ -23,7 +23,6 @@ CHECKPOINT_SECONDS = 300.0
 _POINTS_PER_PASS = 10
 _PATIENCE_STEPS = 600  # Training ends once this many steps, in whole passes, have brought no gain.
 _LEAST_GAIN = 2e-4
-X = {}
 
 
 class Progress(BaseModel):
@@ -105,9 +104,7 @@ class Fitting:
                 progress.step,
                 self.learner.get(),
             )
-        if progress.passes >= max_epochs or progress.step - progress.best_step >= X.get(
-            "patience", _PATIENCE_STEPS
-        ):
+        if progress.passes >= max_epochs or progress.step - progress.best_step >= _PATIENCE_STEPS:
             assert self._best is not None
             self.learner.put(self._best)
             progress.last_pass, self._best = True, None

@@ -1,5 +1,6 @@
 """A network as a pure function of its weights and a batch, for training and for export."""
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -55,7 +56,7 @@ class Model:
         return np.concatenate([*weights, np.zeros(POSITIONS, np.float32)])
 
     def __call__(self, weights: Tensor, tables: Tensors, batch: Tensors) -> Outputs:
-        """Position only adds a bias. A batch without it gets that of an unknown position."""
+        """Only training batches have positions. Others get the bias of an unknown position."""
         ends = np.cumsum([np.prod(variable.shape, dtype=int) for variable in self._variables])
         *pieces, by_position = ops.split(weights, ends.tolist())
         values = [
@@ -63,10 +64,11 @@ class Model:
             for v, piece in zip(self._variables, pieces, strict=True)
         ]
         with keras.StatelessScope(values):
-            click, fatigue = self.network.call(Inputs(batch, tables, self.layout))
-        bias = ops.take(by_position, batch["position"]) if "position" in batch else by_position[0]
-        offset = float(np.log(self.layout.click_rate / (1 - self.layout.click_rate)))
-        return Outputs(
-            ops.squeeze(click, -1) + (bias + offset),
-            None if fatigue is None else ops.squeeze(fatigue, -1),
-        )
+            logits = self.network.call(Inputs(batch, tables, self.layout))
+        bias = by_position[0]
+        if "position" in batch:
+            bias = ops.take(by_position, batch["position"])
+            bias += 0.0 if logits.training_bias is None else logits.training_bias
+        prior = math.log(self.layout.click_rate / (1 - self.layout.click_rate))
+        fatigue = None if logits.fatigue is None else ops.squeeze(logits.fatigue, -1)
+        return Outputs(ops.squeeze(logits.click, -1) + (bias + prior), fatigue)

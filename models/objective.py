@@ -13,7 +13,10 @@ _BETA_RAMP_STEPS = 1000
 _CLIP_NORM = 5.0
 _MOMENTUM, _SQUARE_DECAY = 0.9, 0.999
 _AVERAGE_DECAY = 0.999
-X = {}
+_AVERAGE_PACE = (
+    3.0  # Until that decay takes over, the average leans on the last quarter of training.
+)
+_FIRST_ROW_SQUARES = 1e-6  # An id seen once or twice moves little, which regularises rare ids.
 
 
 class Dense(NamedTuple):
@@ -58,9 +61,7 @@ def update_dense(state: Dense, gradient: Tensor, step: Tensor, settings: Trainin
             settings.learning_rate,
         )
     weights = state.weights - rate * momentum * ops.rsqrt(squares + 1e-16)
-    # The average spans the last fifth or so of training, up to a thousand steps.
-    k = X.get("avg", 5.0)
-    share = ops.maximum(k / (step + k - 1), 1 - _AVERAGE_DECAY) if k else 1.0
+    share = ops.maximum(_AVERAGE_PACE / (step + _AVERAGE_PACE - 1), 1 - _AVERAGE_DECAY)
     return Dense(weights, state.average + share * (weights - state.average), momentum, squares)
 
 
@@ -70,5 +71,5 @@ def update_rows(
     """Adagrad with one accumulator a row, on the rows that a batch touches."""
     squares += ops.mean(gradient * gradient, axis=1, keepdims=True)
     return rows - settings.embedding_learning_rate * gradient * ops.rsqrt(
-        squares + X.get("acc", 1e-8)
+        squares + _FIRST_ROW_SQUARES
     ), squares

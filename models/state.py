@@ -10,7 +10,6 @@ from fancycle.models.model import Model
 from fancycle.models.objective import Dense
 
 _FIRST_SPREAD = 0.03
-X = {}
 
 
 class State(NamedTuple):
@@ -31,7 +30,7 @@ def first_state(model: Model) -> State:
         for name in model.tables
     }
     for table in tables.values():
-        table *= X.get("init", _FIRST_SPREAD)
+        table *= _FIRST_SPREAD
     squares = {name: np.zeros((rows[name], 1), np.float32) for name in tables}
     return State(np.array(0, np.int32), dense, tables, squares)
 

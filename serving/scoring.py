@@ -53,27 +53,28 @@ def model_config(folder: Path, config: Config, log: Log) -> Config:
     return config.model_copy(update={"features": settings})
 
 
-def score_part(folder: Path, config: Config, log: Log, part: Part, out: Path) -> None:
+def score_part(folder: Path, config: Config, log: Log, part: Part, out: Path) -> Columns:
     """Write Parquet with a row for each impression, in an order that no model changes.
 
     Beside the impression it has `score`, `fatigue` (null if the model has none), `seen` (the
     user's earlier impressions that the model saw) and `skips` (see `consecutive_skips`).
+    Returns the inputs of the first chunk of requests, for the model report to vary.
     """
     config = model_config(folder, config, log)
     workspace = Workspace.open(config.workspace)
     with workspace.scratch() as scratch, closing(Runtime(folder)) as runtime:
         names = runtime.signature.inputs
-        tables = (
-            _rows(chunk, padded, runtime.run({name: padded[name] for name in names}))
-            for chunk, padded in raw_requests(config, log, part)
-        )
-        for number, table in enumerate(tables):
-            pq.write_table(table, scratch / f"{number}.parquet")
+        first: Columns = {}
+        for number, (chunk, padded) in enumerate(raw_requests(config, log, part)):
+            first = first or padded
+            outputs = runtime.run({name: padded[name] for name in names})
+            pq.write_table(_rows(chunk, padded, outputs), scratch / f"{number}.parquet")
         with connect(workspace) as database, staged_file(out) as staging:
             database.execute(f"""
                 COPY (FROM {literal(scratch / "*.parquet")}
                     ORDER BY user_id, timestamp, request_id, item_id, clicked)
                 TO {literal(staging)} (FORMAT parquet)""")
+    return first
 
 
 def _rows(chunk: Requests, padded: Columns, outputs: Columns) -> pa.Table:

@@ -5,6 +5,8 @@ from hypothesis import HealthCheck, settings
 
 import fancycle  # noqa: F401  (switches off telemetry before any library loads)
 
+_NO_REAL_DATA = "the real logs are not beside this checkout"
+
 settings.register_profile(
     "quick", derandomize=True, deadline=None, max_examples=25, suppress_health_check=HealthCheck
 )
@@ -15,7 +17,7 @@ settings.load_profile("quick")
 def real_data():
     folder = Path(__file__).parents[2] / "shared" / "data"
     if not folder.exists():
-        pytest.skip("the real logs are not beside this checkout")
+        pytest.skip(_NO_REAL_DATA)
     return folder
 
 
@@ -33,3 +35,18 @@ def exported(tmp_path_factory):
     log, workspace = ingest(config), Workspace.open(config.workspace)
     trained = train(workspace, build_features(config, log, log.days[-1].day), config.training)
     return config, log, trained, export(workspace, trained)
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--no-skips", action="store_true", help="Fail a test that lacks a server or a browser."
+    )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    lacks_a_tool = report.skipped and _NO_REAL_DATA not in str(report.longrepr)
+    if lacks_a_tool and item.config.getoption("--no-skips"):
+        report.outcome = "failed"
+    return report

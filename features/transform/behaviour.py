@@ -5,11 +5,14 @@ import math
 import tensorflow as tf
 
 from fancycle.core.clock import DAY, HOUR
-from fancycle.features.transform.groups import Groups, Matches
+from fancycle.features.layout import Layout
+from fancycle.features.transform.groups import Groups, Matches, group
 from fancycle.features.transform.rates import lift, log_count
+from fancycle.features.transform.tensors import Tensors
 
-_HALF_LIVES = (0.2, 3.0, 48.0)  # Hours.
-HORIZONS = 2 + len(_HALF_LIVES)
+# Outcomes are summed under five weightings: those before today, then four half-lives in hours.
+_HALF_LIVES = (math.inf, 0.2, 3.0, 48.0)
+_BEFORE_TODAY, _ALL, _MINUTES, _HOURS, _DAYS = range(5)
 
 
 def hours_before(timestamp: tf.Tensor, times: tf.RaggedTensor) -> tf.Tensor:
@@ -18,43 +21,105 @@ def hours_before(timestamp: tf.Tensor, times: tf.RaggedTensor) -> tf.Tensor:
     return tf.cast(tf.maximum(elapsed, 0), tf.float32) / HOUR
 
 
-def weighted_outcomes(
-    shown: tf.Tensor, clicked: tf.Tensor, age: tf.Tensor, today: tf.Tensor
-) -> tf.Tensor:
-    """`[exposures, 2 * HORIZONS]`: impressions, then clicks, under each horizon's weights."""
-    decays = tf.exp(age[:, None] * [0.0, *(-math.log(2) / life for life in _HALF_LIVES)])
-    weights = tf.concat([1 - today[:, None], decays], 1)
-    return tf.concat([weights * shown[:, None], weights * clicked[:, None]], 1)
+class Behaviour:
+    """A request that had a click on a category counts as one click and `shown` impressions."""
+
+    def __init__(self, layout: Layout, raw: Tensors, local_time: tf.Tensor) -> None:
+        self._layout, self._raw = layout, raw
+        self._request, self._requests = raw["exposure_time"].value_rowids(), tf.size(local_time)
+        self.shown = tf.cast(tf.maximum(raw["exposure_shown"].values, 0), tf.float32)
+        self.clicked = tf.cast(raw["exposure_clicked"].values > 0, tf.float32)
+        self.click_age = hours_before(raw["timestamp"], raw["click_time"])
+        self._age = hours_before(raw["timestamp"], raw["exposure_time"])
+        midnight = tf.gather(raw["timestamp"] - local_time % DAY, self._request)
+        self._before_today = tf.cast(raw["exposure_time"].values < midnight, tf.float32)
+        decays = tf.exp(self._age[:, None] * [-math.log(2) / life for life in _HALF_LIVES])
+        weights = tf.concat([self._before_today[:, None], decays], 1)
+        self._outcomes = tf.concat(
+            [weights * self.shown[:, None], weights * self.clicked[:, None]], 1
+        )
+
+    def before_today(self) -> tuple[tf.Tensor, tf.Tensor]:
+        """Each user's impressions and clicks up to their last midnight."""
+        shown, clicks = (
+            tf.math.unsorted_segment_sum(x * self._before_today, self._request, self._requests)
+            for x in (self.shown, self.clicked)
+        )
+        return shown, clicks
+
+    def of_user(self) -> Tensors:
+        """`user_statistics` hold no outcome of today. `user_mood` is what today's would change."""
+        scopes = [self._request]
+        if surface := self._layout.settings.surface:
+            current = tf.gather(self._raw[surface.column], self._request)
+            scopes.append(
+                tf.where(self._raw["exposure_surface"].values == current, self._request, -1)
+            )
+        latest = tf.math.unsorted_segment_min(self._age, self._request, self._requests)
+        statistics, mood = [_recency(latest)[:, None]], []
+        for requests in scopes:
+            shown, lifts = self._summary(
+                tf.math.unsorted_segment_sum(self._outcomes, requests, self._requests)
+            )
+            settled = lifts[:, _BEFORE_TODAY, None]
+            statistics += [shown, settled]
+            mood += [lifts[:, _ALL, None] - settled, lifts[:, _MINUTES, None]]
+        return {"user_statistics": tf.concat(statistics, 1), "user_mood": tf.concat(mood, 1)}
+
+    def of_candidates(self, categories: Groups) -> tf.Tensor:
+        """How the user has treated each candidate's category, and when they last clicked the item."""
+        exposures, clicks = categories.events
+        shown, lifts = self._summary(_total(self._outcomes, exposures, categories))
+        by_category = [
+            shown,
+            tf.gather(lifts, [_BEFORE_TODAY, _DAYS], axis=1),
+            log_count(self._skips_since_click(categories)),
+            _recency(_least(self._age, exposures, categories))[:, None],
+            tf.math.log1p(_total(_habit_kernels(self.click_age), clicks, categories)),
+        ]
+        items = group(self._raw["item_id"], self._raw["click_item_id"])
+        repeat = _recency(_least(self.click_age, items.events[0], items))[:, None]
+        return tf.concat(
+            [
+                tf.gather(tf.concat(by_category, 1), categories.of_candidate),
+                tf.gather(repeat, items.of_candidate),
+            ],
+            1,
+        )
+
+    def _summary(self, totals: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        shown, clicks = tf.split(totals, 2, axis=1)
+        return log_count(shown), lift(clicks, shown, self._layout.click_rate, 1.0)
+
+    def _skips_since_click(self, categories: Groups) -> tf.Tensor:
+        exposures = categories.events[0]
+        since = _least(tf.where(self.clicked > 0, self._age, tf.float32.max), exposures, categories)
+        later = tf.gather(self._age, exposures.rows) < tf.gather(since, exposures.groups)
+        skipped = exposures._replace(groups=tf.where(later, exposures.groups, -1))
+        return tf.gather(_total(self._outcomes, skipped, categories), [_ALL, _DAYS], axis=1)
 
 
-def outcome_statistics(totals: tf.Tensor, click_rate: float) -> tf.Tensor:
-    shown, clicks = tf.split(totals, 2, axis=1)
-    return tf.concat([log_count(shown), lift(clicks, shown, click_rate, 1.0)], 1)
-
-
-def total(values: tf.Tensor, events: Matches, groups: Groups) -> tf.Tensor:
+def _total(values: tf.Tensor, events: Matches, groups: Groups) -> tf.Tensor:
     return tf.math.unsorted_segment_sum(tf.gather(values, events.rows), events.groups, groups.size)
 
 
-def youngest(age: tf.Tensor, events: Matches, groups: Groups) -> tf.Tensor:
-    return tf.math.unsorted_segment_min(tf.gather(age, events.rows), events.groups, groups.size)
+def _least(values: tf.Tensor, events: Matches, groups: Groups) -> tf.Tensor:
+    return tf.math.unsorted_segment_min(tf.gather(values, events.rows), events.groups, groups.size)
 
 
-def recency(age: tf.Tensor) -> tf.Tensor:
+def _recency(age: tf.Tensor) -> tf.Tensor:
     """1 for an event just now, falling with the logarithm of its age to 0 for none in a year."""
-    return tf.maximum(1 - tf.math.log1p(age * 3600) / math.log(365 * 86400), 0.0)
+    year = 365 * 24
+    return 1 - tf.math.log1p(tf.minimum(age, year) * 3600) / math.log1p(year * 3600)
 
 
-def habit_kernels(age: tf.Tensor) -> tf.Tensor:
-    """`[clicks, 4]`: 1, and how near each click was to this time of day, sharply and broadly."""
-    nearness = tf.cos(age * (2 * math.pi * HOUR / DAY)) - 1
-    earlier_day = tf.cast(age > 12, tf.float32)
-    return tf.stack(
-        [
-            tf.ones_like(age),
-            earlier_day * tf.exp(2 * nearness),
-            earlier_day * tf.exp(12 * nearness),
-            earlier_day * tf.exp(6 * nearness - age / 48),
-        ],
-        1,
+def _habit_kernels(age: tf.Tensor) -> tf.Tensor:
+    """`[clicks, 4]`: 1, and how near an earlier day's click was to this time of day.
+
+    Nearness is taken broadly, sharply, and fading over days.
+    """
+    nearness = tf.cos(age[:, None] * (2 * math.pi / 24)) - 1
+    kernels = tf.exp(nearness * [2.0, 12.0, 6.0] - age[:, None] * [0.0, 0.0, 1 / 48])
+    return tf.pad(
+        kernels * tf.cast(age[:, None] > 12, tf.float32), [[0, 0], [1, 0]], constant_values=1
     )

@@ -10,7 +10,8 @@ from fancycle.core.config.features import FeaturesConfig
 from fancycle.features.layout import Layout
 from fancycle.features.records import Lists, Requests, column_group
 from fancycle.features.schema import raw_inputs
-from fancycle.features.transform.preprocessing import Tensors, make_preprocessing_fn
+from fancycle.features.transform.preprocessing import make_preprocessing_fn
+from fancycle.features.transform.tensors import Tensors
 
 
 def save_transform(layout: Layout, vocabularies: Path, out: Path) -> None:

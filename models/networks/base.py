@@ -10,10 +10,14 @@ FIELD_SIZE = 8
 
 
 class Logits(NamedTuple):
-    """`[B, N, 1]` each. A network that gives `fatigue` is also trained on the fatigue labels."""
+    """`[B, N, 1]` each. A network that gives `fatigue` is also trained on the fatigue labels.
+
+    `training_bias`, `[B, 1]`, is added to `click` in training only.
+    """
 
     click: Tensor
     fatigue: Tensor | None = None
+    training_bias: Tensor | None = None
 
 
 class Network(Block):

@@ -1,7 +1,4 @@
-"""The default model."""
-
-import numpy as np
-from keras import ops
+"""The default model: FAN's fatigue module and DiCycle's time cycles, beside user statistics."""
 
 from fancycle.core.config.training import TrainingConfig
 from fancycle.models.layers.attention import TargetAttention
@@ -12,52 +9,43 @@ from fancycle.models.layers.time import TimeEncodingUnit
 from fancycle.models.networks.base import Logits, Network
 from fancycle.models.networks.inputs import Inputs
 
-X = {}
+_CROSS_SIZE = 32
+_MOOD_PACE = 5.0  # Its few weights must be learnt before the rest of the network imitates them.
 
 
 class Fancycle(Network):
+    """A user who skips everything today is not tired of any one category.
+
+    So training gives today's mood a bias of its own, as it does position, and the other inputs are
+    left to explain what differs between candidates. Scoring leaves both biases out.
+    """
+
     def __init__(self, settings: TrainingConfig) -> None:
         super().__init__(settings)
-        self.time_encoding = TimeEncodingUnit(self.size) if X.get("cycle") else None
+        self.interest = TargetAttention()
+        self.time_encoding = TimeEncodingUnit(self.size)
         self.gated_filter = GatedFilterUnit(settings.gate_threshold)
         self.time_cycle = TimeCycleModule(self.size)
-        self.interest = TargetAttention()
         self.frm = FatigueRepresentationModule()
-        self.head = MLP((*settings.hidden, 1))
+        self.cross_request, self.cross_candidate = Linear(_CROSS_SIZE), Linear(_CROSS_SIZE)
+        self.deep = MLP((*settings.hidden, 1))
         self.wide = Linear(1, scale=0.0)
+        self.mood = Linear(1, bias=None, scale=0.0)
         self.fatigue_head = MLP((32, 8, 1))
 
     def call(self, inputs: Inputs) -> Logits:
-        us, cs = inputs["user_statistics"], inputs["statistics"]
-        if "us" in X:
-            us = ops.take(us, np.array(X["us"]), axis=-1)
-        if "cs" in X:
-            cs = ops.take(cs, np.array(X["cs"]), axis=-1)
-        user = [inputs.embedded(c) for c in inputs.layout.text_attributes("user")]
-        if X.get("uid"):
-            user.append(inputs.embedded("user"))
-        parts = [*user, inputs.context, inputs.item, us, cs]
-        fat = None
-        if X.get("din"):
-            parts.append(self.interest(inputs.target, inputs.clicks, inputs.valid))
-        if X.get("cycle"):
-            now, then = self.time_encoding(
-                inputs["slot"], inputs["click_slot"], inputs["click_age"]
-            )
-            parts.append(
-                self.time_cycle(
-                    now, then, self.gated_filter(inputs.target, inputs.clicks), inputs.valid
-                )
-            )
-        if X.get("frm"):
-            f = self.frm(
-                [inputs["amplitude"], inputs["phase"]],
-                inputs.category,
-                inputs.embedded("user_buckets"),
-            )
-            parts.append(f)
-            fat = self.fatigue_head(f)
-        y = self.head(parts)
-        if X.get("wide"):
-            y = y + self.wide([us, cs])
-        return Logits(y, fat)
+        target, clicks, valid = inputs.target, inputs.clicks, inputs.valid
+        request = [inputs.user, inputs.context, inputs["user_statistics"]]
+        candidate = [inputs.item, inputs["statistics"]]
+        cross = self.cross_request(request)[:, None] * self.cross_candidate(candidate)
+
+        interest = self.interest(target, clicks, valid)
+        now, then = self.time_encoding(inputs["slot"], inputs["click_slot"], inputs["click_age"])
+        cycle = self.time_cycle(now, then, self.gated_filter(target, clicks), valid)
+        spectrum = [inputs["amplitude"], inputs["phase"]]
+        fatigue = self.frm(spectrum, inputs.category, inputs.embedded("user_buckets"))
+
+        deep = self.deep([*request, *candidate, cross, interest, cycle, fatigue])
+        wide = self.wide([inputs["user_statistics"], inputs["statistics"]])
+        mood = _MOOD_PACE * self.mood(inputs["user_mood"])
+        return Logits(deep + wide, self.fatigue_head(fatigue), training_bias=mood)

@@ -1,0 +1,1 @@
+"""Accuracy on real and simulated logs: the tables of docs/models.md."""

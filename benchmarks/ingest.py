@@ -41,7 +41,7 @@ def with_fancycle(logs: Path, out: Path) -> int:
 
 
 def with_pandas(logs: Path, out: Path) -> int:
-    """Read, merge copies and write a file a day. It checks no value, so it does less."""
+    """Read, merge copies and write a file a day. It checks no value, and rereads every file."""
     import pandas as pd
 
     rows = pd.concat(pd.read_csv(file, engine="pyarrow") for file in sorted(logs.iterdir()))

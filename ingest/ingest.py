@@ -5,6 +5,8 @@ from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
+import duckdb
+
 from fancycle.core.config import Config
 from fancycle.core.config.data import DataConfig
 from fancycle.core.errors import InputError
@@ -35,6 +37,7 @@ def ingest(config: Config, through: date | None = None, *, forget_missing: bool 
     with open_store(workspace) as store:
         state = _with_settings(store, config)
         store.connection.execute(f"SET TimeZone = {literal(state.timezone)}")
+        _check_time_format(store, data.time_format)
         held = {} if forget_missing else dict(state.tables)
         state = state.model_copy(update={"tables": held})
         for side, sources in tables.items():
@@ -51,6 +54,13 @@ def ingest(config: Config, through: date | None = None, *, forget_missing: bool 
             )
         store.commit(state)
     return _log(state, through, rows_read=sum(tally.rows for tally in tallies))
+
+
+def _check_time_format(store: Store, time_format: str | None) -> None:
+    try:
+        store.connection.execute(f"SELECT try_strptime('', {literal(time_format or '%Y')})")
+    except duckdb.InvalidInputException as error:
+        raise InputError(f"Correct data.time_format: {error}") from error
 
 
 def _log_files(config: Config, tables: Sequence[Source]) -> list[tuple[Source, Kind]]:

@@ -46,6 +46,14 @@ def drift(day: date, profiles: dict[date, Profile]) -> Measures:
     return measures
 
 
+def shortfall(today: Profile, first: Profile) -> Measures:
+    """The log's second day against its first, which may be a stub and so sets only a floor."""
+    if first.counts["rows"] < _ENOUGH_ROWS:
+        return {}
+    volume = min(1.0, today.counts["rows"] / first.counts["rows"])
+    return {"volume": volume, "silent": _silent_share(today, [first])}
+
+
 def _usual_rows(week: Sequence[Profile], week_ago: Profile | None) -> list[float]:
     """The volumes that would be no surprise today. `week` starts with the latest day."""
     typical = median(other.counts["rows"] for other in week)

@@ -74,6 +74,8 @@ def _daily(workspace: Workspace, log: Log, since: date, day: date) -> dict[str, 
         counts = profiles.get(checked, Profile()).counts
         table[str(checked)] = measures.contract(counts, stub=first == checked != day)
         table[str(checked)] |= measures.drift(checked, full)
+        if checked == first + timedelta(1) and checked in profiles:
+            table[str(checked)] |= measures.shortfall(profiles[checked], profiles[first])
     return table
 
 

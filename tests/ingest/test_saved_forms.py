@@ -219,3 +219,25 @@ def test_text_stays_text(tmp_path):
     write_csv(tmp_path / "logs/a.csv", [row(name, **{'it\'s "v1"': name}) for name in names])
     config = configure(tmp_path, features={"context": ['it\'s "v1"']})
     assert select(config, "user_id, COLUMNS('attribute')") == sorted((n, n) for n in names)
+
+
+def test_columns_and_folders_may_have_any_name(tmp_path):
+    others = dict.fromkeys(["file", "x", "reason", "cells", "json", "item_id"], "other")
+    rows = [{"user_id": "u", "timestamp": MARCH, "shown": ["a", "b"], "clicked": ["b"]} | others]
+    pq.write_table(pa.Table.from_pylist(rows), tmp_path / "log[1].parquet")
+    config = configure(
+        tmp_path,
+        "log[1].parquet",
+        {"context": ["file"]},
+        workspace="it's [a]/arm=b",
+        columns={"shown": "shown", "category_id": ""},
+    )
+    assert select(config, "item_id, clicked, arm, context_attribute_file") == [
+        ("a", False, None, "other"),
+        ("b", True, None, "other"),
+    ]
+
+
+def test_a_time_format_that_is_none(tmp_path):
+    with pytest.raises(InputError, match=r"data\.time_format"):
+        read(tmp_path, time_format="%Q")

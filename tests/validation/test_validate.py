@@ -104,6 +104,11 @@ def test_a_missing_day_blocks_only_while_it_is_new(tmp_path):
     assert check(tmp_path, days, since=date(2024, 3, 6)).blockers == ()
 
 
+def test_half_of_the_second_day(tmp_path):
+    (blocker,) = check(tmp_path, [ordinary(0), ordinary(1, 750), ordinary(2)]).blockers
+    assert "saw 0.50x on 2024-03-02" in blocker
+
+
 def test_a_quiet_weekday_and_the_day_after_a_sale_are_usual(tmp_path):
     counts = [1500, 600, 1500, 1500, 1500, 1500, 1500, 1500, 600, 6000, 1500]
     days = [ordinary(day, count) for day, count in enumerate(counts)]

@@ -57,9 +57,7 @@ def serve(
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stopped.set())
         if not live(Workspace.open(settings.workspace), model):
-            say(
-                "No model is live yet. Until `fancycle run` pushes one, Rank gives the fallback order."
-            )
+            say("No model is live. Rank gives the fallback order until `fancycle run` pushes one.")
         say(f"Serving on {service.address}. Ctrl-C stops it.")
         stopped.wait()
     say("Stopped.")

@@ -24,7 +24,7 @@ MAX_EXPOSURE_PAIRS = 32_000_000
 
 
 class Servable:
-    """Constructing one loads it and warms it up. Its memory goes with the last call that uses it."""
+    """Constructing one loads it and warms it up. It unloads with the last call that uses it."""
 
     def __init__(self, folder: Path, version: int) -> None:
         self.version = version
@@ -63,12 +63,10 @@ class Servable:
         return outputs
 
     def _check_inputs(self, request: PredictRequest) -> None:
-        given = set(request.inputs)
-        if given != self._dtypes.keys():
-            raise invalid(
-                f"The inputs differ from the signature. Missing: {sorted(self._dtypes.keys() - given)}. "
-                f"Extra: {sorted(given - self._dtypes.keys())}."
-            )
+        if missing := self._dtypes.keys() - set(request.inputs):
+            raise invalid(f"The request lacks the inputs {sorted(missing)}.")
+        if extra := set(request.inputs) - self._dtypes.keys():
+            raise invalid(f"The signature has no inputs {sorted(extra)}.")
         for name, tensor in request.inputs.items():
             if tensor.dtype != self._dtypes[name]:
                 raise invalid(f"{name} must be of the type {DataType.Name(self._dtypes[name])}.")
@@ -83,11 +81,12 @@ def _check_size(request: PredictRequest) -> None:
         raise invalid(f"{', '.join(PADDING_MARK.values())} must have the shape [batch, width].")
     rows, candidates = shapes["candidates"]
     clicks, exposures, candidates = shapes["clicks"][1], shapes["exposures"][1], max(candidates, 1)
+    click_pairs = rows * clicks * (clicks + candidates)
     for what, size, limit in (
         ("rows x candidates", rows * candidates, MAX_SCORES),
-        ("rows x clicks x (clicks + candidates)", rows * clicks * (clicks + candidates), MAX_CLICK_PAIRS),
+        ("rows x clicks x (clicks + candidates)", click_pairs, MAX_CLICK_PAIRS),
         ("rows x exposures x candidates", rows * exposures * candidates, MAX_EXPOSURE_PAIRS),
-    ):  # fmt: skip
+    ):
         if size > limit:
             raise invalid(f"{what} is {size:,}, past the limit of {limit:,}. Split the request.")
 

@@ -1,7 +1,12 @@
 """Predict, GetModelMetadata and GetModelStatus."""
 
 import grpc
-from tensorflow_serving.apis import model_service_pb2_grpc, prediction_service_pb2_grpc
+from tensorflow_serving.apis import (
+    model_service_pb2,
+    model_service_pb2_grpc,
+    prediction_service_pb2,
+    prediction_service_pb2_grpc,
+)
 from tensorflow_serving.apis.get_model_metadata_pb2 import (
     GetModelMetadataRequest,
     GetModelMetadataResponse,
@@ -26,7 +31,8 @@ def add_services(server: grpc.Server, manager: Manager) -> list[str]:
     services = _Services(manager)
     prediction_service_pb2_grpc.add_PredictionServiceServicer_to_server(services, server)
     model_service_pb2_grpc.add_ModelServiceServicer_to_server(services, server)
-    return ["tensorflow.serving.PredictionService", "tensorflow.serving.ModelService"]
+    files = prediction_service_pb2.DESCRIPTOR, model_service_pb2.DESCRIPTOR
+    return [service.full_name for file in files for service in file.services_by_name.values()]
 
 
 class _Services:

@@ -58,7 +58,7 @@ def categories(given: Mapping[str, str]) -> dict[str, str]:
 def moment(value: int, what: str) -> int:
     if not EARLIEST <= value <= now() + FUTURE_DAYS * DAY:
         raise invalid(
-            f"{what} is {value}, which is before 1990 or over a year ahead. Give epoch milliseconds."
+            f"{what} is {value}, before 1990 or over a year ahead. Give epoch milliseconds."
         )
     return value
 

@@ -85,7 +85,7 @@ def _judge(run: Run, scores: Path, rival_scores: Path, champion: Version | None)
 
     rows = pq.read_table(scores, columns=["user_id", "clicked", "score"])
     users = rows["user_id"].dictionary_encode().combine_chunks().indices.to_numpy()
-    rival = champion and pq.read_table(rival_scores, columns=["score"])["score"].to_numpy()
+    rival = pq.read_table(rival_scores, columns=["score"])["score"].to_numpy() if champion else None
     return judge(
         run.config.gate,
         rows["clicked"].to_numpy().astype(bool),

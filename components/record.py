@@ -2,10 +2,11 @@
 
 import datetime as dt
 import fcntl
+import re
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, field_validator
 
 from fancycle.core.errors import FancycleError, InputError, RefusedError
 from fancycle.core.files import write_text
@@ -37,6 +38,12 @@ class Failure(BaseModel):
     step: str
     message: str
     exit_code: int = FancycleError.exit_code
+
+    @field_validator("message")
+    @classmethod
+    def _hide_credentials(cls, message: str) -> str:
+        """Errors quote URLs, and this one goes to a record and a chat."""
+        return re.sub(r"(?<=://)[^/\s]*@|(?<=\?)\S+=\S+", "***", message)
 
     @classmethod
     def of(cls, step: str, error: Exception) -> "Failure":

@@ -11,8 +11,8 @@ from fancycle.features.manifest import Features
 def transform_log(run: Run, plan: Plan) -> Features:
     from fancycle.features.build import build_features
 
-    record = run.record
-    features = build_features(run.config, plan.log, plan.day, plan.parent and plan.parent.features)
+    record, parent = run.record, plan.parent.features if plan.parent else None
+    features = build_features(run.config, plan.log, plan.day, parent)
     if features.warm:
         say(f"Warm start from version {record.parent}.")
     else:

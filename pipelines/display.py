@@ -36,8 +36,8 @@ def progress_display(quiet: bool) -> Iterator[Callable[[Event], None]]:
     bar, started = bars.add_task(""), time.monotonic()
 
     def show(event: Event) -> None:
+        nonlocal bar
         if event.step in _HEADINGS:
-            nonlocal bar
             minutes, seconds = divmod(round(time.monotonic() - started), 60)
             console.print(f"{minutes:2}:{seconds:02} {_HEADINGS[event.step]}", style="bold")
             bars.remove_task(bar)

@@ -14,6 +14,7 @@ from typing import BinaryIO
 
 from pydantic import ValidationError
 
+from fancycle.components.alerts import alert
 from fancycle.components.record import LOG_FILE, RunRecord
 from fancycle.components.settings import pack
 from fancycle.components.step import Run
@@ -63,10 +64,13 @@ def attempt_run(
         _mark_interrupted(Run.open(config, run_id))
         raise
     except OSError as error:
-        raise InputError(
+        run.record.outcome = "failed"
+        run.record.message = (
             f"Cannot write to the workspace {run.workspace.root}: {error.strerror}. "
             "Free some space, or choose a writable folder with --workspace."
-        ) from error
+        )
+        alert(config.alerts, run.record)
+        raise InputError(run.record.message) from error
 
 
 @contextmanager

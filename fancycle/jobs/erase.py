@@ -6,7 +6,9 @@ from fancycle.components.record import run_folder, running_runs
 from fancycle.components.retention import remove, remove_leftovers
 from fancycle.core.config import Config
 from fancycle.core.errors import InputError
+from fancycle.core.files import staged_file
 from fancycle.core.progress import say
+from fancycle.core.sql import connect, literal
 from fancycle.core.workspace import Workspace
 from fancycle.ingest import erasure
 from fancycle.serving import state
@@ -29,6 +31,7 @@ def erase_users(config: Config, user_ids: Sequence[str]) -> int:
     for user_id in user_ids:
         rows += erasure.erase_user(config, user_id)
         state.erase_user(config, user_id)
+    _disinherit(workspace, [user_id.strip() for user_id in user_ids])
     for shards in list(workspace.root.glob("features/*/shards")):  # A cache of everybody's rows.
         remove(shards)
     if busy := remove_leftovers(workspace, _IDLE_SECONDS):
@@ -37,3 +40,18 @@ def erase_users(config: Config, user_ids: Sequence[str]) -> int:
             "hold the rows. Erase again in ten minutes."
         )
     return rows
+
+
+def _disinherit(workspace: Workspace, user_ids: list[str]) -> None:
+    """Put a made-up id on the users' rows, in the vocabularies that warm starts extend."""
+    with connect(workspace) as database:
+        database.execute("CREATE TABLE erased AS SELECT unnest(?) AS id", [user_ids])
+        for file in workspace.root.glob("features/[!.]*/vocabularies/user.parquet"):
+            if database.sql(f"FROM {literal(file)} SEMI JOIN erased USING (id)").fetchall():
+                with staged_file(file) as staging:
+                    database.execute(f"""
+                        COPY (
+                            SELECT * REPLACE (
+                                if(id IN (FROM erased), '<erased ' || uuid() || '>', id) AS id)
+                            FROM {literal(file)} ORDER BY row
+                        ) TO {literal(staging)}""")

@@ -71,11 +71,11 @@ def status_text(status: Status) -> str:
         ]
         blocks.append("Recent runs (UTC)\n" + _table(rows))
     if changes := [e for e in status.trail if e.action not in ("register", "retire")]:
-        rows = [
+        moves = [
             (_time(e.time), e.action, f"{e.model} version {e.version}", e.by, e.reason)
             for e in changes
         ]
-        blocks.append("Recent label moves (UTC)\n" + _table(rows))
+        blocks.append("Recent label moves (UTC)\n" + _table(moves))
     return "\n\n".join(blocks)
 
 

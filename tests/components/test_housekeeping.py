@@ -60,6 +60,13 @@ def test_a_retry_wipes_out_the_failure_of_the_attempt_before(run):
     assert RunRecord.read(run.workspace, "this").failure is None
 
 
+def test_a_failure_quotes_no_password():
+    error = InputError("Cannot read https://me:hunter2@a.example/x?sig=hunter2 today. Is it there?")
+    assert Failure.of("ingest", error).message == (
+        "Cannot read https://***a.example/x?*** today. Is it there?"
+    )
+
+
 def test_a_record_with_an_undefined_metric_can_be_read_again(run):
     run.record.verdict = Verdict(
         quality=QUALITY.model_copy(update={"gauc": math.nan}), difference=(0, math.nan, math.nan)

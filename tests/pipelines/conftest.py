@@ -8,11 +8,14 @@ from tests.support import tiny_config
 
 @pytest.fixture(scope="session")
 def first_run(tmp_path_factory):
-    """(project, the command's result) after `run` on 03-10. The log ends on 03-11."""
+    """(project, the command's result) after `run` on 03-10. The log's 03-11 arrives later."""
     project = Project(tmp_path_factory.mktemp("first run"))
     tiny_config(project.folder)
     (project.folder / "fancycle.toml").write_text(CONFIG)
-    result = project.call("run", "--date", "2024-03-10", "--json")
+    last_day = project.folder / "simulated/logs/2024-03-11.parquet"
+    late = last_day.rename(project.folder / "late")
+    result = project.call("run", "--json")
+    late.rename(last_day)
     assert result.returncode == 0, result.stderr
     return project, result
 

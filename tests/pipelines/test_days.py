@@ -1,5 +1,6 @@
 """One day after another, through the steps' plain functions."""
 
+import shutil
 from datetime import UTC, date, datetime, timedelta
 
 import duckdb
@@ -9,6 +10,7 @@ from fancycle.components.ingest import ingest_log
 from fancycle.components.plan import plan_run
 from fancycle.components.step import Run
 from fancycle.components.validate import validate_days
+from fancycle.core.clock import start_of
 from fancycle.core.errors import InputError, RefusedError
 from fancycle.jobs.erase import erase_users
 from fancycle.serving.registry_labels import rollback
@@ -23,12 +25,12 @@ def plan_for(config, day=None):
 
 
 def test_coin_flip_clicks_are_refused(project):
+    shutil.rmtree(project.workspace)
     for day in range(4, 12):
         project.rewrite(march(day), shuffle_clicks)
-    config = changed(project.config, registry={"name": "first"})
     with pytest.raises(RefusedError, match=r"Its AUC is 0\.(4[6-9]|5[0-4])"):
-        run_steps(config)
-    assert not (project.workspace / "serving/first").exists()
+        run_steps(project.config)
+    assert project.status()["live"] is None
 
 
 def test_a_worse_challenger_is_refused_although_it_clears_the_floor(project):
@@ -101,14 +103,21 @@ def test_an_erased_user_stays_out_and_warm_starts_go_on(project):
 
     config = project.config
     logged = duckdb.read_parquet(f"{config.data.logs[0]}/*").filter("user_id = 'user-7'")
+    stored = logged.filter(f"timestamp < {start_of(march(11), 'UTC')}")
     Run.open(config, "busy").save()
     with pytest.raises(InputError, match="Run busy is in progress"):
         erase_users(config, ["user-7"])
     (project.workspace / "runs/busy/run.log").touch()  # As a killed run leaves it: unlocked.
 
     assert rows_of("user-7") and list(project.workspace.glob("features/*/shards/*"))
-    assert erase_users(config, ["user-7"]) == len(logged)
+    assert erase_users(config, ["user-7"]) == len(stored) < len(logged)
     assert not rows_of("user-7") and not list(project.workspace.glob("features/*/shards"))
     record = run_steps(config)
     assert (record.outcome, record.parent) == ("live", 1)
     assert rows_of("user-8") and not rows_of("user-7")
+    before, after = (
+        (project.workspace / f"serving/din/{number}/assets/user.txt").read_text().splitlines()
+        for number in (1, 2)
+    )
+    assert [old for old, new in zip(before, after, strict=False) if old != new] == ["user-7"]
+    assert "user-7" not in after

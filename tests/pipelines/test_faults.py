@@ -26,7 +26,6 @@ def await_the_end_of(project):
 
 
 def test_sigkill_inside_every_step_leaves_the_live_model_and_the_next_run_finishes(project):
-    project.rewrite("2024-03-11", lambda table: table.slice(1))  # Gives ingest work to do.
     for step in STEPS:
         assert project.strike(step, "all").returncode == -signal.SIGKILL
         await_the_end_of(project)
@@ -50,7 +49,6 @@ def test_two_runs_at_once_push_one_version(project):
 
 
 def test_a_step_that_is_killed_alone_exits_1_and_raises_the_alarm(project):
-    project.rewrite("2024-03-11", lambda table: table.slice(1))
     with webhook() as (url, posts):
         result = project.strike("ingest", "step", FANCYCLE_ALERTS_WEBHOOK=url)
     assert result.returncode == 1
@@ -60,7 +58,6 @@ def test_a_step_that_is_killed_alone_exits_1_and_raises_the_alarm(project):
 
 @pytest.mark.parametrize(("name", "code"), [("SIGINT", 130), ("SIGKILL", -signal.SIGKILL)])
 def test_stopping_the_command_stops_its_steps(project, name, code):
-    project.rewrite("2024-03-11", lambda table: table.slice(1))
     assert project.strike("ingest", "command", name).returncode == code
     await_the_end_of(project)
     assert project.status()["runs"][0]["outcome"] == "interrupted"

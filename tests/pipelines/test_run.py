@@ -22,7 +22,7 @@ def test_a_run_pushes_a_model_and_prints_json_alone(first_run):
     assert (live["version"], live["date"]) == (1, "2024-03-10")
     assert live["path"] == str(project.workspace / "serving/din/1")
     lineage = Lineage.of(Path(live["path"]))
-    assert str(lineage.data[-1].day) == "2024-03-10"  # The log goes on, but was not read.
+    assert sum(day.rows for day in lineage.data) == record["rows_ingested"]
     assert lineage.verdict.quality.auc == record["verdict"]["quality"]["auc"] > 0.65
     assert (lineage.seed, lineage.config["training"]["max_epochs"]) == (0, 4)
 
@@ -83,6 +83,7 @@ def test_a_backfill_pushes_nothing_twice_and_promotes_nothing_older(project):
     assert (older["outcome"], older["version"], older["parent"]) == ("older", 2, None)
     assert older["verdict"]["champion"] is None  # The live model trained on that day.
     assert (rerun["outcome"], rerun["version"]) == ("unchanged", 1)
+    assert str(Lineage.of(project.workspace / "serving/din/2").data[-1].day) == "2024-03-09"
     assert "train" not in rerun["seconds"]
     assert served(project.config, "din") == (1, 1, [1])
 
@@ -115,9 +116,11 @@ def test_bad_input_exits_2_with_the_remedy(project, arguments, message):
 def test_a_workspace_that_takes_no_run_exits_2(project):
     (project.workspace / "runs").rename(project.folder / "runs")
     (project.workspace / "runs").touch()  # Permissions would not stop root.
-    result = project.call("run")
+    with webhook() as (url, posts):
+        result = project.call("run", FANCYCLE_ALERTS_WEBHOOK=url)
     assert result.returncode == 2
     assert "Cannot write to the workspace" in result.stderr
+    assert [post["outcome"] for post in posts] == ["failed"]
 
 
 def test_status_of_nothing_is_null_and_writes_nothing(project):

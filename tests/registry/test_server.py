@@ -149,6 +149,24 @@ def test_a_rollback_takes_effect_while_the_server_is_down(strict):
     assert live(Workspace(config.workspace)).version == served(config)[0] == 1
 
 
+def test_the_embedded_server_confirms_pushes_and_a_rollback(config, exported):
+    from fancycle.serving.service import running
+
+    config = changed(config, serving={"poll_seconds": 0.05})
+    publish(config, exported[-1], march(1))
+    with running(config) as service:
+        config = changed(config, registry={"server": service.address, "server_timeout_seconds": 60})
+        assert publish(config, exported[-1], march(2)).version == 2
+        assert publish(changed(config, registry={"name": "new"}), exported[-1], march(2))
+        assert rollback(config, "fancycle").version == 1
+
+        broken = shutil.copytree(exported[-1], config.workspace / "broken")
+        (broken / "saved_model.pb").write_bytes(b"torn")
+        with pytest.raises(InputError, match="did not load new version 2"):
+            publish(changed(impatient(config), registry={"name": "new"}), broken, march(3))
+    assert served(config, "new") == (1, 1, [1])
+
+
 def test_verify_loads_the_model_and_compares_its_scores(tmp_path, exported):
     folder = shutil.copytree(exported[-1], tmp_path / "copy")
     assert verify(folder) == verify(exported[-1])

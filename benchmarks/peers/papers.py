@@ -154,8 +154,8 @@ class _TimeEncoding(nn.Module):
         tables = []
         for slots in self.slots.split(_CALENDAR):
             around = torch.stack([slots.roll(-offset, 0) for offset in range(-2, 3)], -1)
-            windows = (around[..., 1:-1], around)
-            tables.append(sum(self.convolution(x).relu().amax(-1).float() for x in windows))
+            near, far = (self.convolution(x).relu().amax(-1) for x in (around[..., 1:-1], around))
+            tables.append(near.float() + far.float())
         month, weekday, hour = tables
         return (month[:, None, None] + weekday[:, None] + hour).flatten(0, 2)
 

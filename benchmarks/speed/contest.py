@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -115,11 +115,12 @@ class Peers:
     def _eager(self, name: str, network: str, first: Tuning) -> Probe:
         """Changes one choice at a time, and keeps each change that helps."""
         best = self._probe(name, network, first)
-        for change in (
+        changes: tuple[dict[str, Any], ...] = (
             {"bfloat16": not first.bfloat16},
             {"sparse": not first.sparse},
             *({"batch_size": int(first.batch_size * times)} for times in (0.25, 0.5, 2)),
-        ):
+        )
+        for change in changes:
             best = _faster(best, self._probe(name, network, best.tuning._replace(**change)))
         return best
 

@@ -57,7 +57,7 @@ class Trainer:
             rows=layout.table_rows,
             sizes=model.sizes,
             hidden=list(settings.hidden),
-            attention_units=getattr(model.network, "attention", TargetAttention()).units,
+            attention_units=TargetAttention().units,
             attention_size=settings.attention_size,
             attention_heads=settings.attention_heads,
             gate_threshold=settings.gate_threshold,

@@ -62,4 +62,4 @@ class Served:
 def _as_sent(request: Columns) -> Columns:
     """gRPC hands text over as bytes."""
     encode = np.frompyfunc(str.encode, 1, 1)
-    return {name: encode(x) if x.dtype == object else x for name, x in request.items()}
+    return {name: np.asarray(encode(x)) if x.dtype == object else x for name, x in request.items()}

@@ -34,7 +34,7 @@ def synthetic(folder: Path, items: int, requests: int) -> Dataset:
         for part, count in (("train", requests), ("valid", min(requests // 3, 2000)))
     }
     # Training reads only these fields, and there is no log for the others to describe.
-    return Dataset(config, Features.model_construct(layout=layout, parts=parts, warm=False))  # type: ignore[call-arg]
+    return Dataset(config, Features.model_construct(layout=layout, parts=parts, warm=False))  # type: ignore[call-arg, arg-type]
 
 
 def _requests(layout: Layout, count: int, random: np.random.Generator) -> Requests:

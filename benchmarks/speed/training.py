@@ -88,10 +88,10 @@ def gpu(bench: Bench) -> Result:
     peers = Peers(bench, ours, bench.gpu_device)
     first = Tuning(peers.blueprint.batch_size, sparse=True, bfloat16=True)
     peer = peers.fastest({"PyTorch": "benchmarks.peers.papers:FAN"}, first)
-    line = Line("jax", *take_turns([ours, peer.entrant], bench.size.repeats))
+    side, other = take_turns([ours, peer.entrant], bench.size.repeats)
     work = f"Train FAN on {device or 'the CPU, as a check'}, with {bench.size.items:,} items"
     note = f"Made-up ids. {_extent(bench, dataset)} {_settings(peers, peer.tuning)}"
-    return Result(work, _PYTORCH, "8x on a GPU", [line], note)
+    return Result(work, _PYTORCH, "8x on a GPU", [Line("jax", side, other)], note)
 
 
 def _paper(bench: Bench, name: str, settings: TrainingConfig) -> Result:
@@ -133,7 +133,8 @@ def _beside_ourselves(bench: Bench, settings: TrainingConfig, *datasets: Dataset
     lines = []
     for backend in bench.backends:
         entrants = [start_ours(bench.process(backend), data, settings) for data in datasets]
-        lines.append(Line(backend, *take_turns(entrants, bench.size.repeats)))
+        ours, other = take_turns(entrants, bench.size.repeats)
+        lines.append(Line(backend, ours, other))
     return lines
 
 

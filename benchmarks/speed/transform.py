@@ -14,20 +14,21 @@ def transform(bench: Bench) -> Result:
     few, tiny_totals = _both_ways(bench, "tiny", _TINY_USERS, _START_UP_REPEATS)
     impressions, totals = _both_ways(bench, "log", bench.size.transform_users, bench.size.repeats)
     fixed = map(median, tiny_totals)
-    sides = [
+    ours, other = [
         Side(start_up, [(total - start_up) / (impressions - few) for total in seconds])
         for start_up, seconds in zip(fixed, totals, strict=True)
     ]
-    ours, other = map(median, totals)
+    our_total, other_total = map(median, totals)
     note = (
         f"{impressions:,} simulated impressions through the same `preprocessing_fn` on Beam's "
         f"local runner. Start-up is the time for {few:,} impressions, and the rates leave it "
-        f"out; with it, we take {ours:.1f} s and the other way {other:.1f} s "
-        f"({other / ours:.1f}x). That way uses our ingest and histories, gets the vocabularies "
+        f"out; with it, we take {our_total:.1f} s and the other way {other_total:.1f} s "
+        f"({other_total / our_total:.1f}x). That way uses our ingest and histories, gets the vocabularies "
         "for free and computes no fatigue labels."
     )
     beside = "One `tf.Example` an impression through TF Transform"
-    return Result("Raw log to training tensors", beside, "5x", [Line("tensorflow", *sides)], note)
+    line = Line("tensorflow", ours, other)
+    return Result("Raw log to training tensors", beside, "5x", [line], note)
 
 
 def _both_ways(bench: Bench, name: str, users: int, repeats: int) -> tuple[int, list[list[float]]]:

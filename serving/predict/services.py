@@ -1,12 +1,10 @@
 """Predict, GetModelMetadata and GetModelStatus."""
 
+from contextlib import suppress
+from importlib import import_module
+
 import grpc
-from tensorflow_serving.apis import (
-    model_service_pb2,
-    model_service_pb2_grpc,
-    prediction_service_pb2,
-    prediction_service_pb2_grpc,
-)
+from tensorflow_serving.apis import model_service_pb2_grpc, prediction_service_pb2_grpc
 from tensorflow_serving.apis.get_model_metadata_pb2 import (
     GetModelMetadataRequest,
     GetModelMetadataResponse,
@@ -31,8 +29,12 @@ def add_services(server: grpc.Server, manager: Manager) -> list[str]:
     services = _Services(manager)
     prediction_service_pb2_grpc.add_PredictionServiceServicer_to_server(services, server)
     model_service_pb2_grpc.add_ModelServiceServicer_to_server(services, server)
-    files = prediction_service_pb2.DESCRIPTOR, model_service_pb2.DESCRIPTOR
-    return [service.full_name for file in files for service in file.services_by_name.values()]
+    # Reflection needs the services' descriptors. These stock modules register them, and then fail
+    # on a line that was generated for protobuf 3.
+    for module in ("prediction_service_pb2", "model_service_pb2"):
+        with suppress(AttributeError):
+            import_module(f"tensorflow_serving.apis.{module}")
+    return ["tensorflow.serving.PredictionService", "tensorflow.serving.ModelService"]
 
 
 class _Services:

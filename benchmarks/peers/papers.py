@@ -54,10 +54,10 @@ class _Paper(Network):
         raise NotImplementedError
 
     def forward(self, batch: Batch) -> Tensor:
-        return self.logits(self._embed(batch), batch)[0].float().sigmoid()
+        return self.logits(_fields(self._look_up(batch)), batch)[0].float().sigmoid()
 
     def loss(self, batch: Batch) -> Tensor:
-        click, fatigue = self.logits(self._embed(batch), batch)
+        click, fatigue = self.logits(_fields(self._look_up(batch)), batch)
         log_loss = functional.binary_cross_entropy_with_logits
         loss = log_loss(click + self.by_position[batch["position"]], batch["clicked"].float())
         if fatigue is None:
@@ -73,21 +73,23 @@ class _Paper(Network):
         dense = [weight for name, weight in self.named_parameters() if "tables" not in name]
         nn.utils.clip_grad_norm_(dense, 5.0)
 
-    def _embed(self, batch: Batch) -> Batch:
-        found = {name: self.tables[t](batch[name]) for name, t in self.blueprint.tables.items()}
+    def _look_up(self, batch: Batch) -> Batch:
+        return {name: self.tables[t](batch[name]) for name, t in self.blueprint.tables.items()}
 
-        def joined(*prefixes: str) -> Tensor:
-            return torch.cat([x.flatten(1) for n, x in found.items() if n.startswith(prefixes)], -1)
 
-        return {
-            "user": joined("user"),
-            "activeness": joined("user_buckets"),
-            "context": joined("context"),
-            "item": joined("item", "category"),
-            "category": joined("category"),
-            "target": torch.cat([found[name] for name in HISTORY.values()], -1),
-            "clicks": torch.cat([found[name] for name in HISTORY], -1),
-        }
+def _fields(embedded: Batch) -> Batch:
+    def joined(*prefixes: str) -> Tensor:
+        return torch.cat([x.flatten(1) for n, x in embedded.items() if n.startswith(prefixes)], -1)
+
+    return {
+        "user": joined("user"),
+        "activeness": joined("user_buckets"),
+        "context": joined("context"),
+        "item": joined("item", "category"),
+        "category": joined("category"),
+        "target": torch.cat([embedded[name] for name in HISTORY.values()], -1),
+        "clicks": torch.cat([embedded[name] for name in HISTORY], -1),
+    }
 
 
 class _Attention(nn.Module):

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.peers.blueprint import Tuning
 from benchmarks.speed.remote import ROOT, Process
 from benchmarks.speed.shards import Dataset
 from fancycle.core.config import Config
@@ -63,6 +64,7 @@ class Bench:
     gpu_device: str
     clock: str
     cleanup: ExitStack
+    tunings: dict[tuple[str, Path], Tuning] = field(default_factory=dict)
     _processes: dict[tuple[str, bool], Process] = field(default_factory=dict)
 
     def process(self, name: str, *, gpu: bool = False) -> Process:

@@ -93,18 +93,17 @@ class Peers:
         self.tried: list[Probe] = []
 
     def tuned(self, networks: Mapping[str, str], first: Tuning | None = None) -> list[Probe]:
-        """Each in its fastest setting, fastest first. Only that one is also tried compiled."""
-        first = first or Tuning(self.blueprint.batch_size)
-        best = sorted(
-            (self._eager(name, network, first) for name, network in networks.items()),
-            key=lambda probe: probe.cost,
-        )
-        self.tried += best
-        if self._bench.size.compile:
-            name, tuning = best[0].name, best[0].tuning._replace(compiled=True)
-            self.tried.append(self._probe(name, networks[name], tuning))
-            best[0] = _faster(best[0], self.tried[-1])
-        return best
+        """Each in its fastest setting, fastest first. A run searches once for each dataset."""
+        first, best = first or Tuning(self.blueprint.batch_size), []
+        for name, network in networks.items():
+            key = (network, self._dataset.workspace / self._dataset.features.parts["train"][0].path)
+            known = self._bench.tunings.get(key)
+            probe = (
+                self._probe(name, network, known) if known else self._search(name, network, first)
+            )
+            self._bench.tunings[key] = probe.tuning
+            best.append(probe)
+        return sorted(best, key=lambda probe: probe.cost)
 
     def fastest(self, networks: Mapping[str, str], first: Tuning | None = None) -> Probe:
         fastest, *others = self.tuned(networks, first)
@@ -112,7 +111,7 @@ class Peers:
             probe.entrant.trainer.free()
         return fastest
 
-    def _eager(self, name: str, network: str, first: Tuning) -> Probe:
+    def _search(self, name: str, network: str, first: Tuning) -> Probe:
         """Changes one choice at a time, and keeps each change that helps."""
         best = self._probe(name, network, first)
         changes: tuple[dict[str, Any], ...] = (
@@ -122,6 +121,10 @@ class Peers:
         )
         for change in changes:
             best = _faster(best, self._probe(name, network, best.tuning._replace(**change)))
+        self.tried.append(best)
+        if self._bench.size.compile:
+            self.tried.append(self._probe(name, network, best.tuning._replace(compiled=True)))
+            return _faster(best, self.tried[-1])
         return best
 
     def _probe(self, name: str, network: str, tuning: Tuning) -> Probe:

@@ -147,7 +147,5 @@ def _extent(bench: Bench, dataset: Dataset) -> str:
 
 
 def _settings(peers: Peers, tuning: Tuning) -> str:
-    return (
-        f"Our batch is {peers.blueprint.batch_size}; the peer ran with {tuning}. "
-        f"Its trials: {'; '.join(map(str, peers.tried))}."
-    )
+    trials = f" In short trials: {'; '.join(map(str, peers.tried))}." if peers.tried else ""
+    return f"Our batch is {peers.blueprint.batch_size}; the peer ran with {tuning}.{trials}"

@@ -23,8 +23,8 @@ def transform(bench: Bench) -> Result:
         f"{impressions:,} simulated impressions through the same `preprocessing_fn` on Beam's "
         f"local runner. Start-up is the time for {few:,} impressions, and the rates leave it "
         f"out; with it, we take {our_total:.1f} s and the other way {other_total:.1f} s "
-        f"({other_total / our_total:.1f}x). That way uses our ingest and histories, gets the vocabularies "
-        "for free and computes no fatigue labels."
+        f"({other_total / our_total:.1f}x). That way uses our ingest and histories, gets the "
+        "vocabularies for free and computes no fatigue labels."
     )
     beside = "One `tf.Example` an impression through TF Transform"
     line = Line("tensorflow", ours, other)

@@ -25,8 +25,8 @@ def connect(workspace: Workspace, memory: str = "1500MB") -> Iterator[Connection
             try:
                 yield connection
             except RuntimeError as error:
-                if isinstance(error.__cause__, KeyboardInterrupt):  # How DuckDB reports Ctrl-C.
-                    raise error.__cause__ from None
+                if str(error) == "Query interrupted":  # How DuckDB reports Ctrl-C.
+                    raise KeyboardInterrupt from None
                 raise
 
 

@@ -1,5 +1,7 @@
 from pathlib import Path
 
+from pydantic import Field
+
 from fancycle.core.config.ab import AbConfig
 from fancycle.core.config.alerts import AlertsConfig
 from fancycle.core.config.data import DataConfig
@@ -16,7 +18,7 @@ from fancycle.core.config.validation import ValidationConfig
 class Config(Section):
     """All of `fancycle.toml`."""
 
-    workspace: Path = Path("workspace")
+    workspace: Path = Field(Path("workspace"), description="The folder for all that is written.")
     data: DataConfig = DataConfig()
     validation: ValidationConfig = ValidationConfig()
     features: FeaturesConfig = FeaturesConfig()

@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from fancycle.core.clock import DAY, HOUR
 from fancycle.features.layout import Layout
+from fancycle.features.transform.calendar import local_time
 from fancycle.features.transform.groups import Groups, Matches, group
 from fancycle.features.transform.rates import lift, log_count
 from fancycle.features.transform.tensors import Tensors
@@ -24,15 +25,17 @@ def hours_before(timestamp: tf.Tensor, times: tf.RaggedTensor) -> tf.Tensor:
 class Behaviour:
     """A request that had a click on a category counts as one click and `shown` impressions."""
 
-    def __init__(self, layout: Layout, raw: Tensors, local_time: tf.Tensor) -> None:
+    def __init__(self, layout: Layout, raw: Tensors, now: tf.Tensor) -> None:
+        """`now` is each request's local time."""
         self._layout, self._raw = layout, raw
-        self._request, self._requests = raw["exposure_time"].value_rowids(), tf.size(local_time)
+        self._request, self._requests = raw["exposure_time"].value_rowids(), tf.size(now)
         self.shown = tf.cast(tf.maximum(raw["exposure_shown"].values, 0), tf.float32)
         self.clicked = tf.cast(raw["exposure_clicked"].values > 0, tf.float32)
         self.click_age = hours_before(raw["timestamp"], raw["click_time"])
         self._age = hours_before(raw["timestamp"], raw["exposure_time"])
-        midnight = tf.gather(raw["timestamp"] - local_time % DAY, self._request)
-        self._before_today = tf.cast(raw["exposure_time"].values < midnight, tf.float32)
+        midnight = tf.gather(now - now % DAY, self._request)
+        then = local_time(raw["exposure_time"].values, layout.timezone)
+        self._before_today = tf.cast(then < midnight, tf.float32)
         decays = tf.exp(self._age[:, None] * [-math.log(2) / life for life in _HALF_LIVES])
         weights = tf.concat([self._before_today[:, None], decays], 1)
         self._outcomes = tf.concat(

@@ -57,7 +57,7 @@ class SavedTransform:
         result = Requests(
             {}, {group: Lists(counts[group], {}) for group in ("clicks", "candidates")}
         )
-        for name, tensor in self(columns, counts).items():
+        for name, tensor in sorted(self(columns, counts).items()):
             if isinstance(tensor, tf.RaggedTensor):
                 result.lists[column_group(name)].columns[name] = tensor.values.numpy()
             else:

@@ -64,7 +64,7 @@ class Linear(Block):
         result = project(joined[0], kernels[0])
         if self.bias is not None:
             result = result + self.bias
-        return result[:, None] + project(joined[1], kernels[1]) if joined[1:] else result
+        return ops.expand_dims(result, 1) + project(joined[1], kernels[1]) if joined[1:] else result
 
 
 class MLP(Block):

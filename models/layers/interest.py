@@ -16,7 +16,7 @@ class UserInterestModule(Block):
 
     def __init__(self, size: int, heads: int, hidden: Sequence[int]) -> None:
         super().__init__()
-        self.self_attention = MultiHeadAttention(size, heads)
+        self.self_attention = MultiHeadAttention(size, heads, projects=False)
         self.user_attention = MultiHeadAttention(size, heads)
         self.target_attention = MultiHeadAttention(size, heads)
         self.main_net = MLP(hidden, activate_last=True)
@@ -25,9 +25,9 @@ class UserInterestModule(Block):
     def call(
         self, user: Tensor, context: Tensor, item: Tensor, clicks: Tensor, valid: Tensor
     ) -> list[Tensor]:
-        encoded = self.self_attention(clicks, clicks, valid)
-        personal = ops.squeeze(self.user_attention(user[:, None], encoded, valid), 1)
-        activated = self.target_attention(item, encoded, valid)
+        encoded, pending = self.self_attention(clicks, clicks, valid), self.self_attention.out
+        personal = self.user_attention(user, encoded, valid, ops.convert_to_tensor(pending))
+        activated = self.target_attention(item, encoded, valid, ops.convert_to_tensor(pending))
         return [
             self.main_net([user, context, personal, item, activated]),
             self.bias_net([user, context]),

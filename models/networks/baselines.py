@@ -87,8 +87,8 @@ class SASRec(_Deep):
         recency = ops.cast(ops.minimum(_clicks_after(inputs.valid), _RECENCIES - 1), "int32")
         clicks = inputs.clicks + ops.take(self.positions, recency, axis=0)
         normed = self.norms[0](clicks)
-        attended = self.attention(_newest(normed, inputs.valid)[:, None], normed, inputs.valid)
-        state = _newest(clicks, inputs.valid) + ops.squeeze(attended, 1)
+        attended = self.attention(_newest(normed, inputs.valid), normed, inputs.valid)
+        state = _newest(clicks, inputs.valid) + attended
         state += self.feed_forward(self.norms[1](state))
         return [state, state[:, None] * inputs.target]
 

@@ -1,5 +1,7 @@
 """DiCycle: Denoising Time Cycle Modeling (Xie et al., figure 2)."""
 
+from keras import ops
+
 from fancycle.core.config.training import TrainingConfig
 from fancycle.models.layers.attention import TargetAttention
 from fancycle.models.layers.cycle import GatedFilterUnit, TimeCycleModule
@@ -21,7 +23,7 @@ class DiCycle(Network):
     def call(self, inputs: Inputs) -> Logits:
         target, clicks, valid = inputs.target, inputs.clicks, inputs.valid
         now, then = self.time_encoding(inputs["slot"], inputs["click_slot"], inputs["click_age"])
-        parts = [self.user_interest(target + now[:, None], clicks + then, valid)]
+        parts = [self.user_interest(target + ops.expand_dims(now, 1), clicks + then, valid)]
         if self.time_cycle:
             parts.append(self.time_cycle(now, then, self.gated_filter(target, clicks), valid))
         return Logits(self.head([inputs.user, inputs.context, inputs.item, *parts]))

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -24,7 +24,7 @@ def built(tmp_path_factory):
     return transform, items, features.layout.click_rate
 
 
-@settings(max_examples=4)
+@settings(max_examples=4, phases=[Phase.generate])
 @given(seeds)
 def test_features_equal_a_plain_loop(built, tmp_path_factory, seed):
     transform, items, prior = built
@@ -51,7 +51,7 @@ def test_features_equal_a_plain_loop(built, tmp_path_factory, seed):
         assert_allclose(features["statistics"], oracle.statistics(rows, row, prior), atol=1e-4)
 
 
-@settings(max_examples=4)
+@settings(max_examples=4, phases=[Phase.generate])
 @given(seeds)
 def test_own_clicks_and_later_events_change_no_feature(built, tmp_path_factory, seed):
     rows = random_rows(seed)

@@ -17,6 +17,10 @@ def few_steps(workspace, features, settings):
     from fancycle.models.learning import prepare
 
     _, feed, learner = prepare(workspace, features, settings)
+    # At the first weights some units sit exactly on a kink, where backends pick different slopes.
+    state = learner.get()
+    noise = np.random.default_rng(0).normal(0, 0.01, state.dense.weights.shape).astype(np.float32)
+    learner.put(state._replace(dense=state.dense._replace(weights=state.dense.weights + noise)))
     batches = list(islice(feed.training([Source(s) for s in features.parts["valid"]], [0]), 1))
     losses = [float(learner.step(batch)) for batch in batches * 4]
     batch, mask, _ = next(feed.evaluation(features.parts["valid"]))

@@ -46,12 +46,12 @@ def softmax(scores):
 
 
 def attend(layer, query, memory):
-    q, k, v = linear(layer.query, query), linear(layer.key, memory), linear(layer.value, memory)
+    q, k, v = query @ layer.query.numpy(), memory @ layer.key.numpy(), memory @ layer.value.numpy()
     heads = [
         softmax(k[:, head] @ q[head] / np.sqrt(len(head))) @ v[:, head]
         for head in np.split(np.arange(layer.size), layer.heads)
     ]
-    return linear(layer.out, np.concatenate(heads))
+    return np.concatenate(heads) @ layer.out.numpy()
 
 
 def each_candidate():
@@ -159,5 +159,6 @@ def test_gated_filter_and_time_cycle_module():
         e_a, past = targets[b, n], clicks[b, :length]
         similarity = (1 + past @ e_a / np.linalg.norm(past, axis=1) / np.linalg.norm(e_a)) / 2
         denoised = np.where(similarity >= 0.5, similarity, 0)[:, None] * then[b, :length]
-        alpha = softmax(linear(layer.key, denoised) @ linear(layer.query, now[b]) / np.sqrt(D))
-        assert_allclose(found[b, n], alpha @ linear(layer.value, denoised), atol=1e-5)
+        w_q, w_k, w_v = (weight.numpy() for weight in (layer.query, layer.key, layer.value))
+        alpha = softmax(denoised @ w_k @ (now[b] @ w_q) / np.sqrt(D))
+        assert_allclose(found[b, n], alpha @ (denoised @ w_v), atol=1e-5)

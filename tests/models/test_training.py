@@ -64,7 +64,7 @@ def test_either_backend_on_two_devices_matches_tensorflow_on_one(
             Workspace.open(config.workspace), trained.features, settings
         )
         assert here[3] < here[0]
-        assert_allclose(np.load(out)[model], here, atol=2e-3, err_msg=model)
+        assert_allclose(np.load(out)[model], here, atol=5e-4, err_msg=model)
 
 
 def test_a_step_moves_only_the_rows_that_its_batch_touches(exported):

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import grpc
 from google.protobuf.message import DecodeError
@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError
 from fancycle.core.progress import logger
 from fancycle.serving.telemetry import Telemetry
 
-Code = grpc.StatusCode
+Code: TypeAlias = grpc.StatusCode
 MAX_MESSAGE_BYTES = 32 * 2**20
 _MAX_DETAIL = 600  # Details travel in headers, which clients cap.
 _GUARDED = ("/fancycle.", "/tensorflow.serving.")  # Health must answer under any load.

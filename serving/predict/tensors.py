@@ -11,7 +11,7 @@ from fancycle.serving.guard import MAX_MESSAGE_BYTES, invalid
 
 MAX_VALUES = 4_000_000
 
-_FIELDS = {
+_FIELDS: dict[int, tuple[str, np.dtype]] = {
     tf.float32.as_datatype_enum: ("float_val", np.dtype(np.float32)),
     tf.int64.as_datatype_enum: ("int64_val", np.dtype(np.int64)),
     tf.string.as_datatype_enum: ("string_val", np.dtype(object)),

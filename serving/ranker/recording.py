@@ -69,19 +69,31 @@ class Record:
     def _rows(self, user_id: str, request: RecordRequest) -> list[Row]:
         checks.few(len(request.impressions), "impressions")
         timestamp = checks.moment(request.timestamp, "timestamp")
-        shared = checks.context(request.context, self.situation.context) | {
-            "user_id": user_id,
-            "timestamp": timestamp,
-            "request_id": checks.text(request.request_id, "request_id") or str(timestamp),
-            "arm": checks.text(request.arm, "arm") or None,
+        names = self.situation.context
+        context = dict.fromkeys(names) | checks.context(request.context, names)
+        origin = {
             "model": checks.text(request.model, "model") or None,
             "model_version": request.model_version or None,
             "fallback": request.fallback,
         }
+        identity = {
+            "user_id": user_id,
+            "timestamp": timestamp,
+            "request_id": checks.text(request.request_id, "request_id") or str(timestamp),
+            "arm": checks.text(request.arm, "arm") or None,
+        }
         items = [checks.identifier(each.item_id, "An item id") for each in request.impressions]
         known = self.situation.lookup.candidates(items, {})["category_id"]
+        # A context column may be called "model" or "score". Training reads it, so it wins.
         return [
-            shared | {"item_id": item} | _outcome(each, category, timestamp)
+            {
+                **origin,
+                "score": each.score if each.HasField("score") else None,
+                **context,
+                **identity,
+                "item_id": item,
+                **_outcome(each, category, timestamp),
+            }
             for each, item, category in zip(request.impressions, items, known, strict=True)
         ]
 
@@ -101,5 +113,4 @@ def _outcome(given: Impression, category: str, timestamp: int) -> Row:
         "clicked": given.clicked,
         "click_time": click_time,
         "position": given.position if given.HasField("position") else None,
-        "score": given.score if given.HasField("score") else None,
     }

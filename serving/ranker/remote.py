@@ -15,6 +15,7 @@ from fancycle.core.config.features import FeaturesConfig
 from fancycle.core.config.serving import ServingConfig
 from fancycle.core.workspace import Workspace
 from fancycle.features.records import Columns
+from fancycle.serving.breaker import Breaker
 from fancycle.serving.client import CHANNEL_OPTIONS
 from fancycle.serving.guard import CallError, Code
 from fancycle.serving.model_info import ModelInfo
@@ -30,6 +31,10 @@ class RemoteScorer:
         self._address, self._settings, self._workspace = address, settings, workspace
         self._channel = grpc.insecure_channel(address, CHANNEL_OPTIONS)
         self._stub = PredictionServiceStub(self._channel)
+        self._breaker = Breaker(
+            lambda e: isinstance(e, grpc.RpcError) and e.code() == Code.DEADLINE_EXCEEDED,
+            lambda: CallError(Code.UNAVAILABLE, f"TF Serving at {address} is not answering."),
+        )
         self._versions: dict[tuple[str, str], int] = {}
         self._features = lru_cache(maxsize=64)(self._read_features)
 
@@ -92,7 +97,8 @@ class RemoteScorer:
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
-            yield
+            with self._breaker.attempt():
+                yield
         except grpc.RpcError as error:
             message = f"TF Serving at {self._address} gave {error.code().name}: {error.details()}"
             raise CallError(error.code(), message) from None
@@ -105,7 +111,7 @@ def fixed_shapes(query: Query, features: FeaturesConfig, width: int) -> Columns:
     """
     groups = query.inputs(features)
     rows = -(-len(query.candidates["item_id"]) // width)
-    inputs = {name: values.repeat(rows) for name, values in groups["request"].items()}
+    inputs: Columns = {name: values.repeat(rows) for name, values in groups["request"].items()}
     for name, values in groups["candidates"].items():
         inputs[name] = _padded(values, rows * width).reshape(rows, width)
     for group, cap in (("clicks", features.history), ("exposures", features.exposures)):

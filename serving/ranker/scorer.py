@@ -38,6 +38,7 @@ class Query:
 
     def _values(self, attribute: Attribute) -> np.ndarray:
         """A column that the config has since dropped, or given another type, counts as missing."""
+        values: np.ndarray | None
         if attribute.side == "context":
             value = self.context.get(attribute.name)
             values = None if value is None else np.array([value], _dtype(isinstance(value, float)))

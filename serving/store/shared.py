@@ -8,6 +8,7 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
+from fancycle.serving.breaker import Breaker
 from fancycle.serving.store.backend import Change, StoreError
 
 _PREFIX = "fancycle:"
@@ -16,6 +17,10 @@ _TIMEOUT_SECONDS = 2
 
 class Shared:
     def __init__(self, url: str) -> None:
+        self._breaker = Breaker(
+            lambda error: isinstance(error, redis.TimeoutError),
+            lambda: redis.TimeoutError("it is not answering"),
+        )
         with _explained():
             self._redis = redis.Redis.from_url(
                 url,
@@ -27,7 +32,7 @@ class Shared:
             )
 
     def get(self, key: str) -> bytes | None:
-        with _explained():
+        with _explained(), self._breaker.attempt():
             return cast(bytes | None, self._redis.get(_PREFIX + key))
 
     def update(self, keys: Sequence[str], change: Change, seconds: int) -> None:

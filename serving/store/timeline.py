@@ -137,7 +137,7 @@ class History:
     """A packed timeline, opened for reading."""
 
     def __init__(self, packed: bytes | None) -> None:
-        opened = orjson.loads(zlib.decompressobj().decompress(packed)) if packed else ([], [])
+        opened: Any = orjson.loads(zlib.decompressobj().decompress(packed)) if packed else ([], [])
         clicks, self._exposures = opened[0] or [()] * 3, opened[1] or [()] * 5
         self.clicks = Clicks(0, _times(clicks[0]), _texts(clicks[1]), _texts(clicks[2]))
         self.newest: int = max((*clicks[0][-1:], *self._exposures[0][-1:]), default=0)

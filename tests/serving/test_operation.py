@@ -138,7 +138,15 @@ def test_a_silent_model_server_gives_a_fallback_within_the_deadline(empty):
             running(changed(empty, serving=settings)) as service,
             RankerClient(service.address, timeout=3) as client,
         ):
-            assert "DEADLINE_EXCEEDED" in client.rank("u", ITEMS).fallback_reason
+
+            def reasons():
+                rankings = pool.map(lambda user: client.rank(user, ITEMS), "abc")
+                return sorted(ranking.fallback_reason for ranking in rankings)
+
+            with ThreadPoolExecutor(3) as pool:
+                assert all("DEADLINE_EXCEEDED" in reason for reason in reasons())
+                # From now on only one call at a time waits for it.
+                assert ["not answering" in reason for reason in reasons()] == [False, True, True]
 
 
 def certificate(folder, name, signer=None):

@@ -1,4 +1,4 @@
-"""Rank and Record, through the client, with a FAN trained on planted fatigue."""
+"""Rank and Record, through the client, with models trained on planted fatigue."""
 
 import itertools
 import pickle
@@ -11,15 +11,19 @@ import pyarrow.parquet as pq
 import pytest
 
 from fancycle.core.clock import HOUR
+from fancycle.core.config import Config
 from fancycle.core.config.ab import AbConfig
 from fancycle.core.workspace import Workspace
 from fancycle.experiments.assignment import assign
 from fancycle.experiments.report import write_report
+from fancycle.features.build import build_features
 from fancycle.features.catalogue import latest_catalogue
 from fancycle.ingest import erasure
 from fancycle.ingest.ingest import ingest
+from fancycle.models.training import train
 from fancycle.serving import state
 from fancycle.serving.client import RankerClient, Ranking
+from fancycle.serving.export import export
 from fancycle.serving.model_info import INFO_FILE, ModelInfo
 from fancycle.serving.ranker.ranker_pb2 import RankRequest
 from fancycle.serving.ranker.ranker_pb2_grpc import RankerStub
@@ -37,6 +41,7 @@ from tests.serving.support import (
     scores,
     status_of,
 )
+from tests.support import tiny_config
 
 
 @pytest.fixture(scope="module")
@@ -61,8 +66,19 @@ def lines_of(config, user):
     return [row for row in recorded(config) if row["user_id"] == user]
 
 
-def test_skips_lower_a_category_and_a_click_restores_it(shared):
-    config, client, _ = shared
+@pytest.fixture
+def default_model(tmp_path):
+    """A server for the default model, trained on the simulated log."""
+    config = tiny_config(tmp_path, model="fancycle")
+    log, workspace = ingest(config), Workspace.open(config.workspace)
+    trained = train(workspace, build_features(config, log, march(11)), config.training)
+    publish(config, export(workspace, trained), march(11))
+    with client_of(publish_eve(config)) as client:
+        yield config, client
+
+
+def test_skips_lower_a_category_and_a_click_restores_it(default_model):
+    config, client = default_model
 
     def levels(category):
         """The category's mean score and fatigue at first, after six skips, and after a click."""
@@ -80,7 +96,7 @@ def test_skips_lower_a_category_and_a_click_restores_it(shared):
     (fresh, tired, rested), (no_fatigue, fatigue, _) = np.transpose(each)
     assert all(tired < fresh) and all(rested > tired)
     assert tired.mean() < 0.7 * fresh.mean()
-    assert rested.mean() > (fresh.mean() + tired.mean()) / 2
+    assert rested.mean() > 0.8 * fresh.mean()
     assert fatigue.mean() > no_fatigue.mean()
 
 
@@ -259,3 +275,13 @@ def test_with_the_model_server_down_it_ranks_by_click_rate_until_it_is_back(conf
         ]
         with running(config, port):
             eventually(lambda: not client.rank("user-1", ITEMS).fallback)
+
+
+def test_a_context_column_called_model_reaches_the_next_run(tmp_path):
+    config = Config(workspace=tmp_path, features={"context": ["model"]})
+    with client_of(config) as client:
+        for user, context in (("u", {"model": "phone"}), ("v", {})):
+            client.record(client.rank(user, ["i"], context, NOON), ["i"])
+    log = ingest(config)
+    rows = pq.read_table(tmp_path / log.days[0].path).sort_by("user_id")
+    assert [value or "" for value in rows["context_attribute_model"].to_pylist()] == ["phone", ""]

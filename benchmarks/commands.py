@@ -54,9 +54,10 @@ def time_serving(folder: Path, commands: Times) -> None:
                 if server.poll() is not None:
                     raise SystemExit(f"fancycle serve exited with {server.returncode}.")
                 time.sleep(0.05)
-            commands["serve, until it listens"].append(time.perf_counter() - start)
-            ranked = fancycle(folder, "rank", "user-1", "item-1", "item-2", "--port", port)
-            commands["rank"].append(ranked.seconds)
+            rank = ("rank", "user-1", "item-1", "item-2", "--port", port)
+            fancycle(folder, *rank)  # The port opens before the model has loaded.
+            commands["serve, until its first ranking"].append(time.perf_counter() - start)
+            commands["rank"].append(fancycle(folder, *rank).seconds)
         finally:
             server.terminate()
 

@@ -8,6 +8,8 @@ import tensorflow as tf
 from fancycle.core.files import staged_folder
 from fancycle.core.workspace import Workspace
 from fancycle.features.transform.graph import SavedTransform
+from fancycle.features.transform.lookups import Lookups
+from fancycle.features.transform.preprocessing import make_preprocessing_fn
 from fancycle.models.batches import whole
 from fancycle.models.manifest import Trained
 from fancycle.models.training import use_backend
@@ -44,9 +46,12 @@ def _write(workspace: Workspace, trained: Trained, folder: Path) -> None:
 
     # Dense weights are constants, so whatever depends on them alone is computed at load.
     root = tf.Module()
-    root.transform = transform.layer
     root.tables = {name: tf.Variable(tables.pop(name), trainable=False) for name in list(tables)}
-    serve = serving_function(model, transform, weights, root.tables)
+    # Traced here, not called as a saved function, so that features which go unread are pruned.
+    lookups = Lookups(workspace / features.vocabularies)
+    preprocessing_fn = make_preprocessing_fn(layout, lookups)
+    serve = serving_function(model, preprocessing_fn, weights, root.tables).get_concrete_function()
+    root.lookups = lookups.tables
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     tf.saved_model.save(root, str(folder), {SIGNATURE: serve}, options)
 

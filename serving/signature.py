@@ -6,13 +6,13 @@ import tensorflow as tf
 
 from fancycle.features.records import column_group
 from fancycle.features.schema import PADDING_MARK, RawInput, raw_inputs
-from fancycle.features.transform.graph import SavedTransform
+from fancycle.features.transform.graph import as_ragged
 from fancycle.models.model import Model, Tensors
 
 
 def serving_function(
-    model: Model, transform: SavedTransform, weights: tf.Tensor, tables: Tensors
-) -> Callable[..., Tensors]:
+    model: Model, transform: Callable[[dict], Tensors], weights: tf.Tensor, tables: Tensors
+) -> tf.types.experimental.PolymorphicFunction:
     inputs = raw_inputs(model.layout.settings)
     specs = [
         tf.TensorSpec([None] if raw.group == "request" else [None, None], raw.dtype, name)
@@ -34,10 +34,9 @@ def serving_function(
             else tf.gather_nd(given[name], places[raw.group])
             for name, raw in inputs.items()
         }
+        features = transform(as_ragged(model.layout.settings, columns, counts))
         outputs = model(
-            weights,
-            tables,
-            _batch(transform(columns, counts), model, counts["clicks"], real["candidates"]),
+            weights, tables, _batch(features, model, counts["clicks"], real["candidates"])
         )
         logits = {"scores": outputs.click, "fatigue": outputs.fatigue}
         return {
@@ -52,14 +51,13 @@ def serving_function(
 def _checked(given: Tensors, inputs: dict[str, RawInput]) -> Tensors:
     """TF Serving does not check shapes, so the graph must."""
     shapes = {name: tf.shape(tensor) for name, tensor in given.items()}
-    found, wanted = [], []
-    for name, raw in inputs.items():
-        found.append(shapes[name])
-        wanted.append(shapes["user_id"][:1])
-        if raw.group != "request":
-            wanted.append(shapes[PADDING_MARK[raw.group]][1:])
+    size = shapes["user_id"]
+    wanted = {"request": size} | {
+        group: tf.concat([size, shapes[mark][1:]], 0) for group, mark in PADDING_MARK.items()
+    }
+    expected = tf.concat([wanted[inputs[name].group] for name in shapes], 0)
     check = tf.debugging.Assert(
-        tf.reduce_all(tf.concat(found, 0) == tf.concat(wanted, 0)),
+        tf.reduce_all(tf.concat(list(shapes.values()), 0) == expected),
         ["All inputs need one batch size, and the inputs of one list need one width."],
     )
     with tf.control_dependencies([check]):

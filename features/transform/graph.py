@@ -10,6 +10,7 @@ from fancycle.core.config.features import FeaturesConfig
 from fancycle.features.layout import Layout
 from fancycle.features.records import Lists, Requests, column_group
 from fancycle.features.schema import raw_inputs
+from fancycle.features.transform.lookups import Lookups
 from fancycle.features.transform.preprocessing import make_preprocessing_fn
 from fancycle.features.transform.tensors import Tensors
 
@@ -22,25 +23,25 @@ def save_transform(layout: Layout, vocabularies: Path, out: Path) -> None:
         else tf.RaggedTensorSpec([None, None], raw.dtype, ragged_rank=1)
         for name, raw in raw_inputs(layout.settings).items()
     }
-    analyze_in_place(make_preprocessing_fn(layout, vocabularies), False, None, specs, str(out))
+    analyze_in_place(
+        make_preprocessing_fn(layout, Lookups(vocabularies)), False, None, specs, str(out)
+    )
+
+
+def as_ragged(settings: FeaturesConfig, columns: Tensors, counts: Tensors) -> Tensors:
+    """The lists among `columns` lie end to end, and `counts` has each group's lengths."""
+    splits = {group: tf.pad(tf.cumsum(lengths), [[1, 0]]) for group, lengths in counts.items()}
+    return {
+        name: columns[name]
+        if raw.group == "request"
+        else tf.RaggedTensor.from_row_splits(columns[name], splits[raw.group], validate=False)
+        for name, raw in raw_inputs(settings).items()
+    }
 
 
 class SavedTransform:
     def __init__(self, folder: Path, settings: FeaturesConfig) -> None:
-        self._output = tft.TFTransformOutput(str(folder))
-        self.layer = self._output.transform_features_layer()
-        self._inputs = raw_inputs(settings)
-
-    def __call__(self, columns: Tensors, counts: Tensors) -> Tensors:
-        """The lists among `columns` lie end to end, and `counts` has each group's lengths."""
-        splits = {group: tf.pad(tf.cumsum(lengths), [[1, 0]]) for group, lengths in counts.items()}
-        raw = {
-            name: columns[name]
-            if raw.group == "request"
-            else tf.RaggedTensor.from_row_splits(columns[name], splits[raw.group], validate=False)
-            for name, raw in self._inputs.items()
-        }
-        return self._output.transform_raw_features(raw)
+        self._output, self._settings = tft.TFTransformOutput(str(folder)), settings
 
     def apply(self, requests: Requests, words: tf.Tensor | None = None) -> Requests:
         """With `words`, text columns hold indices into it, which is far quicker to hand over."""
@@ -51,13 +52,16 @@ class SavedTransform:
             name: tf.gather(words, given[name])
             if raw.dtype == "string" and words is not None
             else tf.constant(given[name], raw.dtype)
-            for name, raw in self._inputs.items()
+            for name, raw in raw_inputs(self._settings).items()
         }
         counts = {group: lists.counts for group, lists in requests.lists.items()}
         result = Requests(
             {}, {group: Lists(counts[group], {}) for group in ("clicks", "candidates")}
         )
-        for name, tensor in sorted(self(columns, counts).items()):
+        transformed = self._output.transform_raw_features(
+            as_ragged(self._settings, columns, counts)
+        )
+        for name, tensor in sorted(transformed.items()):
             if isinstance(tensor, tf.RaggedTensor):
                 result.lists[column_group(name)].columns[name] = tensor.values.numpy()
             else:

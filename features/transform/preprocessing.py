@@ -1,7 +1,6 @@
 """Raw requests to ids, buckets, times, fatigue series and statistics."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 import tensorflow as tf
 import tensorflow_transform as tft
@@ -11,13 +10,14 @@ from fancycle.features.statistics import COUNTED
 from fancycle.features.transform import calendar, fatigue, rates
 from fancycle.features.transform.behaviour import Behaviour
 from fancycle.features.transform.groups import group
+from fancycle.features.transform.lookups import Lookups
 from fancycle.features.transform.tensors import Tensors, flat, shaped_like
 from fancycle.features.vocabulary import id_columns
 
 _PRIOR_CLICKS = {"user": 1.0, "item": 4.0, "category": 4.0}
 
 
-def make_preprocessing_fn(layout: Layout, vocabularies: Path) -> Callable[[Tensors], Tensors]:
+def make_preprocessing_fn(layout: Layout, lookups: Lookups) -> Callable[[Tensors], Tensors]:
     """Lists come and go as ragged tensors, so padding costs nothing and can change nothing."""
 
     def preprocessing_fn(raw: Tensors) -> Tensors:
@@ -54,7 +54,7 @@ def make_preprocessing_fn(layout: Layout, vocabularies: Path) -> Callable[[Tenso
             popularity += [rates.log_count(shown) / 3, lift] if name in COUNTED else []
 
         return {
-            **_ids(layout, raw, vocabularies),
+            **_ids(layout, raw, lookups),
             **_bucket_rows(layout, raw, buckets),
             "slot": slot,
             "click_slot": by_click(calendar.calendar_slot(then)),
@@ -72,20 +72,14 @@ def make_preprocessing_fn(layout: Layout, vocabularies: Path) -> Callable[[Tenso
     return preprocessing_fn
 
 
-def _ids(layout: Layout, raw: Tensors, vocabularies: Path) -> Tensors:
-    sources = {name: {name: column} for name, column in id_columns(layout.settings).items()}
-    sources["item"]["click_item"] = "click_item_id"
-    sources["category"]["click_category"] = "click_category_id"
-    result = {}
-    for vocabulary, columns in sources.items():
-        # One look-up for all of a vocabulary's columns, since each would load a table of its own.
-        texts = [flat(raw[column]) for column in columns.values()]
-        file = str(vocabularies / f"{vocabulary}.txt")
-        rows = tft.apply_vocabulary(tf.concat(texts, 0), file, default_value=0)
-        pieces = tf.split(rows, [tf.size(text) for text in texts])
-        for (name, column), piece in zip(columns.items(), pieces, strict=True):
-            result[name] = shaped_like(raw[column], piece)
-    return result
+def _ids(layout: Layout, raw: Tensors, lookups: Lookups) -> Tensors:
+    sources = id_columns(layout.settings) | {
+        "click_item": "click_item_id",
+        "click_category": "click_category_id",
+    }
+    return {
+        name: lookups.rows(layout.tables[name], raw[column]) for name, column in sources.items()
+    }
 
 
 def _bucket_rows(layout: Layout, raw: Tensors, buckets: Tensors) -> Tensors:

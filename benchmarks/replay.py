@@ -21,6 +21,7 @@ import pyarrow.parquet as pq
 from pydantic import SecretStr
 
 from fancycle.core.config import Config, load_config
+from fancycle.core.quiet import load_tensorflow
 from fancycle.core.sql import connect, literal
 from fancycle.core.workspace import Workspace
 from fancycle.features.catalogue import latest_catalogue
@@ -124,6 +125,7 @@ def main() -> None:
     parser.add_argument("--remote", action="store_true", help="score through Predict")
     parser.add_argument("--every", type=int, default=1, help="replay one user in this many")
     flags = parser.parse_args()
+    load_tensorflow()
     source = load_config(flags.config, {"workspace": flags.workspace})
     with tempfile.TemporaryDirectory() as scratch:
         for name in ("log", "serving"):

@@ -86,7 +86,7 @@ def query_for(config: Config, candidates: int) -> Query:
     workspace = Workspace.open(config.workspace)
     catalogue = latest_catalogue(workspace)
     assert catalogue
-    with closing(Histories(config)) as histories:
+    with closing(Histories(workspace)) as histories:
         users = {f"user-{n}": histories.read(f"user-{n}") for n in range(_USERS)}
     user = max(users, key=lambda name: len(users[name].clicks.time))
     items = Lookup(workspace / catalogue.path).candidates(

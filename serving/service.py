@@ -63,7 +63,8 @@ class _Parts:
     ) -> None:
         self._config, self._server, self._telemetry, self._stack = config, server, telemetry, stack
         self._workspace = Workspace.open(config.workspace)
-        self._histories = stack.enter_context(closing(Histories(config)))
+        self._histories = Histories(self._workspace, config.serving.redis)
+        stack.callback(self._histories.close)
         self._stopping = threading.Event()
         self.services = ["fancycle.v1.Ranker"]
 

@@ -23,16 +23,17 @@ def publish_state(config: Config, log: Log, day: date) -> None:
     """Publish the catalogue and load users' histories, both as of the end of `day`."""
     workspace = Workspace.open(config.workspace)
     caps = Caps.covering(*feature_settings(config, Registry.read(workspace)))
-    with closing(Histories(config)) as histories:
+    with closing(Histories(workspace, config.serving.redis)) as histories:
         for _ in loading.load(histories, workspace, log, day, caps):
             pass
     publish_catalogue(config, log, day)
 
 
 def restore_histories(config: Config, histories: Histories, caps: Caps) -> Iterator[None]:
-    """Refill a store that is new or has lost its data, pausing after each write."""
+    """Fill a store that has lost its data, or that the daily run missed. Pauses at each write."""
     workspace = Workspace.open(config.workspace)
-    if not loading.is_loaded(histories) and (catalogue := latest_catalogue(workspace)):
+    catalogue = latest_catalogue(workspace)
+    if catalogue and not loading.is_loaded(histories, catalogue.day):
         no_files = config.data.model_copy(
             update={"logs": (), "clicks": (), "items": None, "users": None}
         )
@@ -45,8 +46,10 @@ def erase_user(config: Config, user_id: str) -> None:
     cleans the Ranker's log, and keeps them from being stored again.
     """
     workspace, user_id = Workspace.open(config.workspace), user_id.strip()
-    with closing(Histories(config)) as histories:
-        histories.erase(user_id)
+    # The file may be left from before Redis was configured.
+    for url in {None, config.serving.redis}:
+        with closing(Histories(workspace, url)) as histories:
+            histories.erase(user_id)
     with connect(workspace) as database:
         for file in workspace.root.glob("catalogue/[0-9]*/users.parquet"):
             others = f"FROM {literal(file)} WHERE user_id <> ?"

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from fancycle.core.config import Config
+from pydantic import SecretStr
+
 from fancycle.core.workspace import Workspace
 from fancycle.ingest.erasure import is_erased
 from fancycle.serving.store import timeline
@@ -10,19 +11,19 @@ from fancycle.serving.store.backend import Backend
 from fancycle.serving.store.embedded import Embedded
 from fancycle.serving.store.timeline import Caps, History, Impression
 
-EMBEDDED_FILE = "history/users.sqlite"
-
 
 class Histories:
-    def __init__(self, config: Config) -> None:
-        self._workspace = Workspace.open(config.workspace)
+    """In Redis if its URL is given, and otherwise in a file in the workspace."""
+
+    def __init__(self, workspace: Workspace, redis: SecretStr | None = None) -> None:
+        self._workspace = workspace
         self._backend: Backend
-        if config.serving.redis:
+        if redis:
             from fancycle.serving.store.shared import Shared
 
-            self._backend = Shared(config.serving.redis.get_secret_value())
+            self._backend = Shared(redis.get_secret_value())
         else:
-            self._backend = Embedded(self._workspace / EMBEDDED_FILE)
+            self._backend = Embedded(workspace / "history/users.sqlite")
 
     def read(self, user_id: str) -> History:
         return History(self._backend.get(_user(user_id)))

@@ -22,8 +22,8 @@ _ROWS_AT_ONCE = 5000
 Rows = Iterable[tuple[str, Impression]]
 
 
-def is_loaded(histories: Histories) -> bool:
-    return histories.has_mark("loaded")
+def is_loaded(histories: Histories, day: date) -> bool:
+    return histories.has_mark(str(day))
 
 
 def load(
@@ -39,10 +39,10 @@ def load(
     marks = {each: digest(each.path, caps) for each in window}
     if missing := [each for each in window if not histories.has_mark(marks[each])]:
         yield from _add(histories, _logged(workspace, log, missing), caps)
-    if not is_loaded(histories):
+    if not histories.has_mark("recorded"):
         recorded = journal.read(workspace, log.attributes, since=start_of(day, log.timezone))
         yield from _add(histories, recorded, caps)
-    for name in (*(marks[each] for each in missing), "loaded"):
+    for name in (*(marks[each] for each in missing), "recorded", str(day)):
         histories.mark(name, caps)
 
 

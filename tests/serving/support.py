@@ -6,16 +6,18 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import grpc
 import redis
 
 from fancycle.core.config import Config
+from fancycle.core.workspace import Workspace
 from fancycle.ingest.ingest import ingest
 from fancycle.serving.client import RankerClient, RankerError
 from fancycle.serving.service import running
 from fancycle.serving.state import publish_state
+from fancycle.serving.store.histories import Histories
 from tests.registry.support import changed
 
 NOON = 1_710_158_400_000  # 2024-03-11, the day after the state that `config` publishes.
@@ -77,6 +79,10 @@ def client_of(config):
         yield client
 
 
+def histories_of(config):
+    return closing(Histories(Workspace.open(config.workspace), config.serving.redis))
+
+
 def command(*arguments):
     return [sys.executable, "-m", "fancycle", *map(str, arguments)]
 
@@ -110,10 +116,6 @@ class RedisServer:
     def kill(self):
         self._process.kill()
         self._process.wait()
-
-    def flush(self):
-        with redis.Redis.from_url(self.url) as client:
-            client.flushall()
 
     def _answers(self):
         try:

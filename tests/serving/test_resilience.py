@@ -7,7 +7,7 @@ import shutil
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 
 import pyarrow.parquet as pq
 import pytest
@@ -21,7 +21,7 @@ from fancycle.serving.client import RankerClient, RankerError, Ranking
 from fancycle.serving.ranker.journal import Journal
 from fancycle.serving.registry_labels import promote, rollback
 from fancycle.serving.service import running
-from fancycle.serving.store.histories import Histories
+from fancycle.serving.state import publish_state
 from tests.registry.support import changed, march, publish
 from tests.serving.support import (
     ITEMS,
@@ -29,6 +29,7 @@ from tests.serving.support import (
     client_of,
     copy_of,
     eventually,
+    histories_of,
     publish_eve,
     recorded,
     scores,
@@ -103,7 +104,7 @@ def test_no_acknowledged_record_is_lost_to_sigkill(config):
         with under_load(call, callers=4, pause=0.001):
             eventually(lambda: len(acknowledged) > 100)
             process.kill()
-    with closing(Histories(config)) as histories:
+    with histories_of(config) as histories:
         assert all(len(histories.read(user).clicks.time) == 1 for user in acknowledged)
     day = pq.read_table(config.workspace / ingest(config).days[-1].path)
     logged = Counter(day["user_id"].to_pylist())
@@ -131,6 +132,20 @@ def test_a_redis_restart_is_survived_even_if_it_loses_its_data(pushed, redis_ser
         redis_server.start()
         eventually(lambda: scores(rank()) == before)
         eventually(lambda: scores(rank("late")) != scores(rank("nobody")))
+
+
+def test_a_store_that_the_daily_run_does_not_know_still_gets_its_days(config, redis_server):
+    shared = changed(config, serving={"redis": SecretStr(redis_server.url)})
+
+    def newest(settings):
+        with histories_of(settings) as histories:
+            return histories.read("user-1").newest
+
+    with running(shared):
+        eve = newest(config)
+        assert newest(shared) == eve > 0
+        publish_state(config, ingest(config), march(11))
+        eventually(lambda: newest(shared) == newest(config) > eve)
 
 
 def test_a_full_disk_leaves_no_half_line(tmp_path):

@@ -3,7 +3,6 @@
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from datetime import date
 
 import numpy as np
@@ -22,7 +21,7 @@ from fancycle.serving.store import timeline
 from fancycle.serving.store.histories import Histories
 from fancycle.serving.store.timeline import Caps, History, Impression
 from tests.registry.support import changed
-from tests.serving.support import NOON
+from tests.serving.support import NOON, histories_of
 from tests.support import tiny_config
 
 SETTINGS = FeaturesConfig(history=5, exposures=9, lookback_days=2, context=("tab",))
@@ -109,7 +108,7 @@ def test_the_daily_load_keeps_what_was_recorded_since(logged):
     rows = from_log(logged, "user-3")
     skipped = next(row for row in reversed(rows) if row.click_time == NEVER)
     since = [skipped._replace(click_time=NOON - 1), Impression(NOON - 2, "r", "c", "i", NEVER, {})]
-    with closing(Histories(logged)) as histories:
+    with histories_of(logged) as histories:
         publish(logged, 5)
         histories.add({"user-3": since}, DEFAULT_CAPS)
         for _ in range(2):
@@ -137,19 +136,19 @@ def test_a_load_reads_only_new_days_unless_the_caps_grow(logged, monkeypatch):
 
 def test_writers_that_race_lose_nothing(logged):
     def write(number):
-        with closing(Histories(logged)) as histories:
+        with histories_of(logged) as histories:
             for n in range(25):
                 row = Impression(NOON + n, f"r{number}", "c", "i", NEVER, {})
                 histories.add({"shared": [row]}, DEFAULT_CAPS)
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(write, range(4)))
-    with closing(Histories(logged)) as histories:
+    with histories_of(logged) as histories:
         assert len(histories.read("shared").exposures(SETTINGS).time) == 100
 
 
 def test_idle_users_expire(tmp_path, monkeypatch):
-    with closing(Histories(tiny_config(tmp_path, users=2, days=1))) as histories:
+    with histories_of(tiny_config(tmp_path, users=2, days=1)) as histories:
         row = Impression(NOON, "r", "c", "i", NEVER, {})
         histories.add({"idle": [row], "back": [row]}, CAPS)
         later = time.time() + 5 * 24 * 3600
@@ -162,7 +161,7 @@ def test_idle_users_expire(tmp_path, monkeypatch):
 
 def test_an_erased_user_leaves_no_trace_and_is_not_loaded_again(logged):
     publish(logged, 6)
-    with closing(Histories(logged)) as histories:
+    with histories_of(logged) as histories:
         assert histories.read("user-11").newest
         erasure.erase_user(logged, "user-11")
         state.erase_user(logged, "user-11")

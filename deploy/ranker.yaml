@@ -9,6 +9,9 @@ data:
   fancycle.toml: |
     workspace = "/workspace"
 
+    [registry]
+    server = "tf-serving-replicas:8500"  # For `rollback` and `promote` run in this pod.
+
     [serving]
     host = "0.0.0.0"
     port = 8500

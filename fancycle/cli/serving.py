@@ -33,8 +33,10 @@ def serve(
     workspace: WorkspaceFolder = None,
 ) -> None:
     """Answer TF Serving's Predict and the Ranker's Rank and Record over gRPC, until stopped."""
+    import os
     import signal
     import threading
+    import time
 
     from fancycle.core.workspace import Workspace
     from fancycle.serving.registry import live
@@ -52,14 +54,23 @@ def serve(
             f"There is no workspace at {settings.workspace}. Check --workspace or --config, or "
             "make one with `fancycle run`."
         )
-    stopped = threading.Event()
+    started, stopped = threading.Event(), threading.Event()
+
+    def stop(number: int, _: object) -> None:
+        # While loading there is nothing to finish, and TensorFlow swallows a KeyboardInterrupt.
+        if not started.is_set():
+            os._exit(128 + number)
+        stopped.set()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)
     with running(settings, settings.serving.port) as service:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: stopped.set())
+        started.set()
         if not live(Workspace.open(settings.workspace), model):
             say("No model is live. Rank gives the fallback order until `fancycle run` pushes one.")
         say(f"Serving on {service.address}. Ctrl-C stops it.")
-        stopped.wait()
+        while not stopped.is_set():  # Only this thread runs handlers, and only when it wakes.
+            time.sleep(0.1)
     say("Stopped.")
 
 

@@ -56,6 +56,6 @@ def movielens_100k(folder: Path) -> Config:
 
 
 def simulated(folder: Path, **settings: object) -> Config:
-    simulation = Simulation.model_validate({"users": 400, "start": date(2024, 3, 4)} | settings)
+    simulation = Simulation.model_validate({"users": 300, "start": date(2024, 3, 4)} | settings)
     logs = simulate(simulation, folder / "simulated") / "logs"
     return Config.model_validate({"workspace": folder / "workspace", "data": {"logs": [str(logs)]}})

@@ -23,6 +23,7 @@ from fancycle.serving.scoring import score_part
 
 _KUAIRAND_TEST_DAY = date(2022, 5, 6)
 _CLAIMS = [("fan", "uim"), ("fan", "din"), ("dicycle", "din"), ("dicycle", "dicycle-no-cycle")]
+_CLAIMED = sorted({model for claim in _CLAIMS for model in claim})
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,6 +32,10 @@ class Job:
     folder: Path
     models: list[str]
     seeds: int
+
+    def seeds_of(self, model: str) -> int:
+        """Models that no claim rests on get one seed, to save time."""
+        return self.seeds if model in ("fancycle", *_CLAIMED) else 1
 
 
 def _print(rows: list[list[str]]) -> None:
@@ -43,11 +48,22 @@ def _print(rows: list[list[str]]) -> None:
     )
 
 
-def _compared(config: Config, job: Job, models: list[str] | None = None) -> Comparison:
-    comparison = compare_models(config, models or job.models, job.seeds)
-    _print(comparison.table)
-    print(comparison.method)
+def _with_scores(comparison: Comparison, scores: dict[str, np.ndarray]) -> Comparison:
+    """Prints the table of `scores`, whose models may differ in their number of seeds."""
+    baseline = "din" if "din" in scores else next(iter(scores))
+    found = standings(comparison.rows, scores, dict.fromkeys(scores, 0.0), baseline)
+    comparison = dataclasses.replace(comparison, models=found, scores=scores)
+    _print([[cell.removesuffix(" ± nan") for cell in row] for row in comparison.table])
+    print(f"{len(comparison.rows.clicked):,} impressions")
     return comparison
+
+
+def _compared(config: Config, job: Job, models: list[str] | None = None) -> Comparison:
+    each = {
+        name: compare_models(config, [name], job.seeds_of(name)) for name in models or job.models
+    }
+    scores = {name: comparison.scores[name] for name, comparison in each.items()}
+    return _with_scores(each.popitem()[1], scores)
 
 
 def _print_claims(comparison: Comparison) -> None:
@@ -64,7 +80,7 @@ def kuairand(job: Job) -> None:
     out, scores = job.folder / "scores.parquet", {}
     for model in job.models:
         by_seed = []
-        for seed in range(job.seeds):
+        for seed in range(job.seeds_of(model)):
             trained = train(
                 workspace,
                 features,
@@ -78,11 +94,7 @@ def kuairand(job: Job) -> None:
     judged = pd.read_parquet(out)
     requests = judged.groupby(["user_id", "timestamp"]).ngroup().to_numpy()
     rows = Rows(judged.clicked.to_numpy(), judged.user_id.factorize()[0], requests)
-    baseline = "din" if "din" in scores else job.models[0]
-    found = standings(rows, scores, dict.fromkeys(scores, 0.0), baseline)
-    comparison = Comparison(found, scores, rows, out, config, log, features)
-    _print(comparison.table)
-    _print_claims(comparison)
+    _print_claims(_with_scores(Comparison({}, {}, rows, out, config, log, features), scores))
 
 
 def ranklens(job: Job) -> None:
@@ -120,7 +132,7 @@ def threshold(job: Job) -> None:
 
 def nothing_planted(job: Job) -> None:
     config = logs.simulated(job.folder / "plain", fatigue=0, cycles=0, user_differences=0)
-    _print_claims(_compared(config, job, sorted({model for claim in _CLAIMS for model in claim})))
+    _print_claims(_compared(config, job, _CLAIMED))
 
 
 def warm_start(job: Job) -> None:

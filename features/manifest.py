@@ -31,7 +31,7 @@ class Features(Manifest):
     labelled_until: int
     warm: bool
     cold_reason: str | None = None
-    moved_rows: dict[str, str] = {}
+    moved_rows: dict[str, str]
     rows_read: int
     rows_transformed: int
 

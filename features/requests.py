@@ -23,8 +23,9 @@ _CHUNK_CANDIDATES = 16_384
 class RequestShard:
     """Text is held as indices into `words`, whose first entry is "".
 
-    Beside the raw inputs, requests carry `request_id` and a number for their `user`, and candidates `clicked`, `position` (0 if
-    unknown) and `fatigue_label`, which reads nothing from `labels_until` on.
+    Beside the raw inputs, requests carry `request_id` and a number for their `user`. Candidates
+    carry `clicked`, `position` (0 if unknown) and `fatigue_label`, which reads nothing from
+    `labels_until` on.
     """
 
     def __init__(self, folder: Path, settings: FeaturesConfig, labels_until: int = 0) -> None:

@@ -49,7 +49,8 @@ def extend_vocabulary(
         FROM {known} FULL JOIN (
             SELECT {id_columns(settings)[name]} AS id, count(*) AS shown, max(timestamp) AS latest
             FROM {rows} GROUP BY 1) USING (id)
-        WHERE row IS NOT NULL OR (shown >= {settings.min_count} AND regexp_full_match(id, '[^\\r\\n]+'))""")
+        WHERE row IS NOT NULL
+            OR (shown >= {settings.min_count} AND regexp_full_match(id, '[^\\r\\n]+'))""")
     [(size,)] = database.execute("SELECT count(*) FROM ids").fetchall()
     full = size > settings.max_ids
     if full:
@@ -59,8 +60,10 @@ def extend_vocabulary(
                 last_shown // 86400000 DESC, shown DESC NULLS LAST, id LIMIT {size}""")
     database.execute(f"""
         CREATE OR REPLACE TABLE ids AS
-            SELECT *, row_number() OVER (ORDER BY old_row NULLS LAST, shown DESC, id) - 1 AS row FROM ids;
-        COPY (SELECT id, row, last_shown FROM ids ORDER BY row) TO {literal(out / f"{name}.parquet")};
+            SELECT *, row_number() OVER (ORDER BY old_row NULLS LAST, shown DESC, id) - 1 AS row
+            FROM ids;
+        COPY (SELECT id, row, last_shown FROM ids ORDER BY row)
+            TO {literal(out / f"{name}.parquet")};
         COPY (SELECT id FROM ids ORDER BY row) TO {literal(out / f"{name}.txt")}
             (FORMAT csv, HEADER false, QUOTE '', ESCAPE '')""")
     if not (full and parent):

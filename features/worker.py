@@ -68,20 +68,16 @@ def transform_shard(description: str) -> None:
 
 
 def _compact(requests: Requests) -> Requests:
-    """In the types that are stored. Ages, the only floats that are no vectors, keep their precision."""
+    lists = {group: Lists(x.counts, _stored(x.columns)) for group, x in requests.lists.items()}
+    return Requests(_stored(requests.fields), lists)
 
-    def stored(columns: Columns) -> Columns:
-        return {
-            name: tf.cast(
-                values,
-                "int32"
-                if values.dtype.kind == "i"
-                else "float16"
-                if values.ndim > 1
-                else "float32",
-            ).numpy()
-            for name, values in columns.items()
-        }
 
-    lists = {group: Lists(x.counts, stored(x.columns)) for group, x in requests.lists.items()}
-    return Requests(stored(requests.fields), lists)
+def _stored(columns: Columns) -> Columns:
+    return {name: tf.cast(values, _stored_type(values)).numpy() for name, values in columns.items()}
+
+
+def _stored_type(values: np.ndarray) -> str:
+    """Ages, the only floats that are not vectors, need their precision."""
+    if values.dtype.kind == "i":
+        return "int32"
+    return "float16" if values.ndim > 1 else "float32"

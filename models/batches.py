@@ -72,7 +72,7 @@ def _pieces(data: Requests) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def assemble(data: Requests, plan: Plan) -> Columns:
-    """The batch as int32 and float32 arrays, with the masks `clicks_valid` and `candidates_valid`."""
+    """As int32 and float32 arrays, with the masks `clicks_valid` and `candidates_valid`."""
     size, length, width = plan.shape
     requests, starts, counts = (np.pad(part, (0, size - len(part))) for part in plan[:3])
     batch = {name: column.take(requests, axis=0) for name, column in data.fields.items()}

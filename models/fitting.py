@@ -110,7 +110,7 @@ class Fitting:
             progress.last_pass, self._best = True, None
 
     def _checkpoint(self) -> None:
-        """States are named by their step and written first, so `progress.json` never outruns them."""
+        """States are named by step and written first, so `progress.json` never outruns them."""
         progress = self.progress
         states = {
             f"{progress.step}.npz": self.learner.get(),

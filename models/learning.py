@@ -53,8 +53,8 @@ def _devices(backend: Any, settings: TrainingConfig) -> list[Any]:
     found = backend.devices("gpu")
     if len(found) < settings.gpus:
         raise InputError(
-            f"Training asks for {settings.gpus} GPUs, and {settings.backend} sees {len(found)}. Run it on "
-            "a GPU node with the GPU image, or set `gpus = 0` under [training]."
+            f"Training asks for {settings.gpus} GPUs, and {settings.backend} sees {len(found)}. "
+            "Run it on a GPU node with the GPU image, or set `gpus = 0` under [training]."
         )
     return found[: settings.gpus or 1] or backend.devices("cpu")
 

@@ -37,9 +37,10 @@ def train(
     settings: TrainingConfig,
     parent: Trained | None = None,
 ) -> Trained:
-    """A cold start, or a warm one from `parent` if `features` continue its. Equal inputs train once."""
+    """From `parent` if `features` are warm, else from scratch. Equal inputs train once."""
     parent = parent if features.warm else None
-    key = f"{features.day}-{digest(features.path, settings, source_of(settings), parent and parent.path)}"
+    inputs = digest(features.path, settings, source_of(settings), parent and parent.path)
+    key = f"{features.day}-{inputs}"
     path, checkpoints = f"models/{key}", workspace / "checkpoints" / key
     if not (workspace / path).exists():
         use_backend(settings.backend)

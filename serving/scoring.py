@@ -100,7 +100,7 @@ def _rows(chunk: Requests, padded: Columns, outputs: Columns) -> pa.Table:
 
 
 def consecutive_skips(chunk: Requests) -> np.ndarray:
-    """For each candidate, the impressions of its category since the last request that clicked it."""
+    """For each candidate, its category's impressions since the last request that clicked it."""
     exposures, candidates = chunk.lists["exposures"], chunk.lists["candidates"]
     owner = np.arange(len(chunk)) << 32
     keys = owner.repeat(exposures.counts) + exposures.columns["exposure_category_id"]

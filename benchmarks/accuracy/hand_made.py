@@ -71,7 +71,7 @@ def _features(log: pd.DataFrame) -> pd.DataFrame:
 def lightgbm_scores(
     logs: Path, split: Split, judged: pd.DataFrame, seeds: int, folder: Path
 ) -> np.ndarray:
-    """`[seeds, impressions]`, in the order of `judged`. Like the networks, it refits on validation."""
+    """`[seeds, impressions]`, in the order of `judged`. It refits on validation, as we do."""
     log = pd.read_parquet(logs).sort_values(["timestamp", "request_id"], ignore_index=True)
     features, files = _features(log), []
     for part in (split.train, split.valid, split.test):

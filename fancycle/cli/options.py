@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 ConfigFile = Annotated[Path | None, Option("--config", help="Default: ./fancycle.toml, if any.")]
 WorkspaceFolder = Annotated[Path | None, Option("--workspace", help="Default: ./workspace.")]
-Logs = Annotated[list[str] | None, Option("--logs", help="A file, glob, folder or URL; repeatable.")]
+Logs = Annotated[list[str] | None, Option("--logs", help="File, glob, folder or URL; repeatable.")]
 Items = Annotated[str | None, Option("--items", help="The item table.")]
 Users = Annotated[str | None, Option("--users", help="The user table.")]
 Model = Annotated[str | None, Option("--model", help="The model's name. Default: fancycle.")]

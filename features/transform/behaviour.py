@@ -1,4 +1,4 @@
-"""Statistics of a user's recent behaviour: overall, on this surface, and with a category or item."""
+"""A user's recent behaviour in numbers: overall, on this surface, and with a category or item."""
 
 import math
 
@@ -70,7 +70,7 @@ class Behaviour:
         return {"user_statistics": tf.concat(statistics, 1), "user_mood": tf.concat(mood, 1)}
 
     def of_candidates(self, categories: Groups) -> tf.Tensor:
-        """How the user has treated each candidate's category, and when they last clicked the item."""
+        """How the user has treated each candidate's category, and when they clicked the item."""
         exposures, clicks = categories.events
         shown, lifts = self._summary(_total(self._outcomes, exposures, categories))
         by_category = [

@@ -11,7 +11,7 @@ _ROUNDING_NOISE = 1e-9
 
 
 def fatigue_series(skipped: tf.Tensor, exposures: Matches, groups: tf.Tensor) -> tf.Tensor:
-    """`[groups, 32]`: the latest values of `skipped` in each group, oldest first, zeros on the left."""
+    """`[groups, 32]`: each group's latest values of `skipped`, oldest first, zeros on the left."""
     total = tf.size(skipped, tf.int64)
     # Sorted downwards, each group's exposures lie together, newest first.
     keys = tf.cast(exposures.groups, tf.int64) * total + exposures.rows

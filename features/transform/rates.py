@@ -8,8 +8,8 @@ import tensorflow as tf
 from fancycle.features.transform.calendar import rank_among
 
 # Fixed scales: counts keep growing for weeks after a cold start, which would outrun quantiles.
-_COUNT_BOUNDARIES = np.float32(2 ** (np.arange(32) * 0.75) - 0.5)
-_LIFT_BOUNDARIES = np.float32((np.arange(16) - 7.5) * 0.3)
+_COUNT_BOUNDARIES = (2 ** (np.arange(32) * 0.75) - 0.5).astype(np.float32)
+_LIFT_BOUNDARIES = ((np.arange(16) - 7.5) * 0.3).astype(np.float32)
 
 
 def lift(clicks: tf.Tensor, shown: tf.Tensor, prior: float, prior_clicks: float) -> tf.Tensor:

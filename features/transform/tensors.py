@@ -1,8 +1,10 @@
 """Columns in the graph: dense if they belong to requests, ragged if to their lists."""
 
+from typing import TypeAlias
+
 import tensorflow as tf
 
-Column = tf.Tensor | tf.RaggedTensor
+Column: TypeAlias = tf.Tensor | tf.RaggedTensor
 Tensors = dict[str, Column]
 
 

@@ -22,6 +22,8 @@ def devices(kind: str) -> list[Any]:
 class Learner:
     """The state is on every device, and each batch is split among them."""
 
+    _state: State
+
     def __init__(self, model: Model, state: State, devices: list[Any]) -> None:
         self._model = model
         mesh = Mesh(np.array(devices), ("batch",))

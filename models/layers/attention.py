@@ -40,7 +40,7 @@ class MultiHeadAttention(Block):
     def call(
         self, queries: Tensor, memory: Tensor, valid: Tensor, pending: Tensor = None
     ) -> Tensor:
-        """With `pending`, a square matrix, the memory is `memory @ pending`, which is never formed."""
+        """With a square `pending`, the memory is `memory @ pending`, which is never formed."""
         keys, values = (
             k if pending is None else ops.matmul(pending, k) for k in (self.key, self.value)
         )

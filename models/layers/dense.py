@@ -14,7 +14,7 @@ LEAK = 0.2
 class Block(keras.layers.Layer):
     """A layer whose parts build themselves when first called."""
 
-    def build(self, *_: object) -> None:
+    def build(self, *_: Any, **__: Any) -> None:
         pass
 
     def weight(self, value: np.ndarray) -> keras.Variable:

@@ -37,7 +37,7 @@ class CategoryModulationNet(Block):
 
 
 class UserConfidenceNet(Block):
-    """F_uc = MLP_u(e_a) * F_c, equation 5. Activeness is `[B, x]`, so it is gated once a request."""
+    """F_uc = MLP_u(e_a) * F_c, equation 5. Activeness is `[B, x]`: one gate a request."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""A batch as a network sees it: columns by name, and the embedded fields that all networks share."""
+"""A batch as a network sees it: columns by name, and the embedded fields that all share."""
 
 from collections.abc import Mapping
 from functools import cached_property

@@ -1,7 +1,9 @@
 """What a run did. Its steps run one after another, and each adds to the record."""
 
 import datetime as dt
+import errno
 import fcntl
+import os
 import re
 from pathlib import Path
 from typing import Literal
@@ -47,12 +49,13 @@ class Failure(BaseModel):
 
     @classmethod
     def of(cls, step: str, error: Exception) -> "Failure":
+        if os.strerror(errno.ENOSPC) in str(error):  # Each library wraps it in its own way.
+            message = f"The disk filled up in the {step} step. Free some space and run again."
+            return cls(step=step, message=message, exit_code=InputError.exit_code)
         if isinstance(error, FancycleError):
             return cls(step=step, message=str(error), exit_code=error.exit_code)
         if isinstance(error, OSError):
-            # `copytree` lists an error for every file, and the first tells the story.
-            cause = error.args[0][0][2] if error.args and type(error.args[0]) is list else error
-            message = f"{cause}. Check the path, its permissions and the free space."
+            message = f"{error}. Check the path, its permissions and the free space."
             return cls(step=step, message=message, exit_code=InputError.exit_code)
         summary = f"{type(error).__name__}: {error}".splitlines()[0][:300]
         return cls(step=step, message=f"The {step} step failed: {summary}")

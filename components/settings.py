@@ -15,6 +15,7 @@ from fancycle.core.errors import InputError
 _MARK = "$secret"
 # A URL with a password or a signature, or a command-line option that names a credential.
 _CREDENTIAL = re.compile(r"://[^/\s]*@|://\S*\?\S*=|^--\S*(secret|password|token|key)\S*=", re.I)
+_OPEN_REDIS = re.compile(r"rediss?://[^@?]*")  # Without a password, it is only an address.
 
 
 class Settings(NamedTuple):
@@ -32,6 +33,8 @@ def pack(config: Config, *, with_defaults: bool = False) -> Settings:
             return {key: hide(inner, f"{name}_{key}") for key, inner in value.items()}
         if isinstance(value, list | tuple):
             return [hide(inner, f"{name}_{index}") for index, inner in enumerate(value)]
+        if isinstance(value, SecretStr) and _OPEN_REDIS.fullmatch(value.get_secret_value()):
+            return value.get_secret_value()
         if isinstance(value, SecretStr) or (isinstance(value, str) and _CREDENTIAL.search(value)):
             variable = re.sub(r"\W", "_", name, flags=re.ASCII).upper()
             secrets[variable] = value if isinstance(value, str) else value.get_secret_value()

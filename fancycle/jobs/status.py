@@ -1,6 +1,7 @@
 """What is live, why, from which data and how old; and the recent runs."""
 
 import datetime as dt
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -137,7 +138,8 @@ def _gist(run: RunRecord) -> str:
     if run.outcome == "running":
         return next(reversed(run.seconds), "")
     lines = run.message.splitlines() or [""]
-    return next((line[2:] for line in lines if line.startswith("- ")), lines[0]).split(". ")[0]
+    reason = next((line[2:] for line in lines if line.startswith("- ")), lines[0])
+    return textwrap.shorten(reason.split(". ")[0], 100, placeholder=" ...")
 
 
 def _time(moment: dt.datetime) -> str:

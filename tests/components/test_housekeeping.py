@@ -49,6 +49,12 @@ def test_credentials_inside_values_are_left_out(secret):
     assert secrets == {"FANCYCLE_BEAM_OPTIONS_1": secret}
 
 
+def test_a_redis_url_is_a_secret_if_it_has_a_password():
+    config = Config.model_validate({"serving": {"redis": "redis://:hunter2@store:6379/0"}})
+    assert "hunter2" not in pack(config).text
+    assert [*pack(config).secrets] == ["FANCYCLE_SERVING_REDIS"]
+
+
 def test_a_retry_wipes_out_the_failure_of_the_attempt_before(run):
     settings = pack(run.config).text
     with pytest.raises(InputError), step("ingest", settings, "this"):

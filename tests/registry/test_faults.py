@@ -32,7 +32,7 @@ def test_a_push_struck_at_any_write_leaves_the_live_model_and_can_be_repeated(
     copies = list(tmp_path.glob("struck-*"))
     assert len(copies) >= 4
     if fault != "kill":
-        assert errors.count("2 [Errno 28] No space left on device") == len(copies) - 1
+        assert errors.count("2 The disk filled up in the push step") == len(copies) - 1
     found = set()
     for copy in copies:
         struck = config.model_copy(update={"workspace": copy})

@@ -4,6 +4,7 @@ import shutil
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import grpc
 import numpy as np
@@ -33,7 +34,7 @@ class StrictServer:
 
     def poll(self):
         while not self.stopped.wait(0.02):
-            if (self.config.workspace / "serving/models.config").exists():
+            with suppress(FileNotFoundError, KeyError):  # Until the first version is listed.
                 self.reload(*served(self.config))
 
     def reload(self, stable, canary, listed):

@@ -32,6 +32,7 @@ class Job:
     folder: Path
     models: list[str]
     seeds: int
+    max_epochs: int
 
     def seeds_of(self, model: str) -> int:
         """Models that no claim rests on get one seed, to save time."""
@@ -59,6 +60,8 @@ def _with_scores(comparison: Comparison, scores: dict[str, np.ndarray]) -> Compa
 
 
 def _compared(config: Config, job: Job, models: list[str] | None = None) -> Comparison:
+    training = config.training.model_copy(update={"max_epochs": job.max_epochs})
+    config = config.model_copy(update={"training": training})
     each = {
         name: compare_models(config, [name], job.seeds_of(name)) for name in models or job.models
     }
@@ -84,7 +87,9 @@ def kuairand(job: Job) -> None:
             trained = train(
                 workspace,
                 features,
-                config.training.model_copy(update={"model": model, "seed": seed}),
+                config.training.model_copy(
+                    update={"model": model, "seed": seed, "max_epochs": job.max_epochs}
+                ),
             )
             score_part(
                 export(workspace, trained), config, log, day_part(log, _KUAIRAND_TEST_DAY), out

@@ -13,7 +13,11 @@ from fancycle.core.config.root import Config
 from fancycle.core.errors import InputError
 
 DEFAULT_FILE = Path("fancycle.toml")
-_DATA_PATHS = ("logs", "clicks", "items", "users")
+_PATHS = {
+    "": ("workspace",),
+    "data": ("logs", "clicks", "items", "users"),
+    "serving": ("tls_certificate", "tls_key", "tls_client_ca"),
+}
 
 
 def load_config(path: Path | None = None, overrides: Mapping[str, object] | None = None) -> Config:
@@ -64,7 +68,8 @@ def _read(path: Path) -> dict[str, Any]:
             return str(path.absolute().parent / Path(value).expanduser())
         return value
 
-    for table, keys in ((values, ("workspace",)), (values.get("data"), _DATA_PATHS)):
+    for name, keys in _PATHS.items():
+        table = values.get(name) if name else values
         if isinstance(table, dict):
             table.update({key: anchored(table[key]) for key in keys if key in table})
     return values

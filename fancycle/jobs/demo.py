@@ -38,7 +38,8 @@ def run_demo(folder: Path, workspace: Path) -> Demo:
     """Everything goes into `folder`, which is or holds `workspace`. A second call reuses it."""
     settings = _simulated(folder)
     config_file = folder / "fancycle.toml"
-    write_text(config_file, _CONFIG.format(workspace=os.path.relpath(workspace, folder)))
+    if not config_file.exists():
+        write_text(config_file, _CONFIG.format(workspace=os.path.relpath(workspace, folder)))
     for model in _MODELS:
         say(f"\nRunning the pipeline for {model}")
         config = load_config(config_file, {"training.model": model})

@@ -31,7 +31,8 @@ def shell(script, folder, **more):
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("manual")
-    return folder / "demo", shell("fancycle demo", folder)
+    probe = {"PYTHONPATH": str(PROBE), "PROBE_NOTES": str(folder / "notes")}
+    return folder / "demo", shell("fancycle demo", folder, **probe)
 
 
 def test_the_demo_ends_with_a_ranking_and_its_reports(demo):
@@ -44,6 +45,13 @@ def test_the_demo_ends_with_a_ranking_and_its_reports(demo):
     assert len(reports) == 3
     assert all((folder.parent / report).is_file() for report in reports)
     assert not re.search("WARNING|Warning|Traceback|[IWE]0000", result.stderr)
+
+
+def test_the_demo_connects_to_nothing_beyond_this_machine(demo):
+    notes = [line.split(" ", 1) for line in (demo[0].parent / "notes").read_text().splitlines()]
+    addresses = {address for kind, address in notes if kind == "connect"}
+    assert addresses
+    assert all(a.startswith("/") or a in ("127.0.0.1", "::1", "localhost") for a in addresses)
 
 
 @pytest.mark.parametrize(

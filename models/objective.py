@@ -20,12 +20,20 @@ _FIRST_ROW_SQUARES = 1e-6  # An id seen once or twice moves little, which regula
 
 
 class Dense(NamedTuple):
-    """Vectors of one length. `average`, a moving average of `weights`, is what gets served."""
+    """Vectors of one length. `average` is a moving average of `weights`."""
 
     weights: Tensor
     average: Tensor
     momentum: Tensor
     squares: Tensor
+
+    @property
+    def served(self) -> Tensor:
+        """Weights that never had a gradient are 0, so an input that training lacked does nothing.
+
+        A log of one day, say, has no counts from earlier days, and tomorrow's requests do.
+        """
+        return ops.where(self.squares > 0, self.average, 0.0)
 
 
 def beta(step: Tensor) -> Tensor:

@@ -55,7 +55,7 @@ def save_state(state: State, path: Path) -> None:
 
 def load_served_weights(path: Path) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     state = load_state(path)
-    return state.dense.average, state.tables
+    return np.asarray(state.dense.served), state.tables
 
 
 def load_state(path: Path) -> State:

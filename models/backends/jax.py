@@ -60,7 +60,7 @@ class Learner:
         return rows
 
     def _pure_predict(self, state: State, columns: Tensors, rows: Tensors) -> jax.Array:
-        return self._model(state.dense.average, _take(state.tables, rows), columns).click
+        return self._model(state.dense.served, _take(state.tables, rows), columns).click
 
     def _pure_step(self, state: State, columns: Tensors, rows: Tensors) -> tuple[State, jax.Array]:
         def loss(weights: jax.Array, tables: Tensors) -> tuple[jax.Array, jax.Array]:

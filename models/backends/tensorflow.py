@@ -59,7 +59,7 @@ class Learner:
 
     def _predict(self, columns: Tensors, rows: Tensors) -> tf.Tensor:
         tables = {name: tf.gather(self._state.tables[name], rows[name]) for name in rows}
-        return self._model(self._state.dense.average.value(), tables, columns).click
+        return self._model(self._state.dense.served, tables, columns).click
 
     def _step(self, columns: Tensors, rows: Tensors) -> tf.Tensor:
         strategy = self._strategy

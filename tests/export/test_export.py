@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from fancycle.core.workspace import Workspace
 from fancycle.features.build import build_features
 from fancycle.features.schema import raw_inputs
+from fancycle.ingest.ingest import ingest
 from fancycle.models.catalogue import MODELS
 from fancycle.models.prediction import predict_part
 from fancycle.models.training import train
@@ -17,6 +18,7 @@ from fancycle.serving.export import export, warmup_requests
 from fancycle.serving.model_info import ModelInfo
 from fancycle.serving.runtime import Runtime
 from fancycle.serving.scoring import raw_requests, score_part
+from tests.support import tiny_config
 
 
 def arrays(request):
@@ -102,3 +104,20 @@ def test_skips_are_counted_since_the_last_click_on_the_category(exported, tmp_pa
 def test_warm_up_requests_hold_no_real_user(exported):
     users = {arrays(request)["user_id"][0] for request in warmup_requests(exported[3])}
     assert users == {b"warm-up"}
+
+
+def test_an_input_that_training_never_had_changes_no_score(tmp_path):
+    config = tiny_config(tmp_path, model="fancycle", users=60, days=1)
+    config = config.model_copy(update={"split": config.split.model_copy(update={"by": "time"})})
+    log, workspace = ingest(config), Workspace.open(config.workspace)
+    features = build_features(config, log, log.days[-1].day)
+    folder = export(workspace, train(workspace, features, config.training))
+    _, padded = next(raw_requests(config, log, features.split.test))
+    # These counts stay within one bucket, so only their untrained weights could tell them apart.
+    few, more = (
+        {"item_impressions": padded["item_impressions"] + count} for count in (9000, 11000)
+    )
+    with closing(Runtime(folder)) as runtime:
+        assert_allclose(
+            runtime.run(padded | few)["scores"], runtime.run(padded | more)["scores"], atol=1e-6
+        )

@@ -21,8 +21,8 @@ from fancycle.models.state import State, load_state, save_state
 
 CHECKPOINT_SECONDS = 300.0
 _POINTS_PER_PASS = 10
-_PATIENCE_STEPS = 600  # Training ends once this many steps, in whole passes, have brought no gain.
-_LEAST_GAIN = 2e-4
+# Training ends, after a whole pass, once AUC gains less than this in that many steps.
+_LEAST_GAIN, _PATIENCE_STEPS = 2e-4, 600
 
 
 class Progress(BaseModel):
@@ -98,13 +98,14 @@ class Fitting:
         auc = float(np.nan_to_num(metrics.auc(labels, scores), nan=0.5))
         found = {"valid_auc": auc, "valid_log_loss": metrics.log_loss(labels, scores)}
         progress.curve[-1] = progress.curve[-1].model_copy(update=found)
-        if auc > progress.best_auc + _LEAST_GAIN:
-            progress.best_auc, progress.best_step, self._best = (
-                auc,
-                progress.step,
-                self.learner.get(),
-            )
-        if progress.passes >= max_epochs or progress.step - progress.best_step >= _PATIENCE_STEPS:
+        gain, waited = (
+            auc - progress.best_auc,
+            (progress.step - progress.best_step) / _PATIENCE_STEPS,
+        )
+        if gain > _LEAST_GAIN:
+            progress.best_auc, progress.best_step = auc, progress.step
+            self._best = self.learner.get()
+        if progress.passes >= max_epochs or (waited >= 1 and gain <= _LEAST_GAIN * waited):
             assert self._best is not None
             self.learner.put(self._best)
             progress.last_pass, self._best = True, None

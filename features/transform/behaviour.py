@@ -6,14 +6,16 @@ import tensorflow as tf
 
 from fancycle.core.clock import DAY, HOUR
 from fancycle.features.layout import Layout
+from fancycle.features.transform import habit
 from fancycle.features.transform.calendar import local_time
-from fancycle.features.transform.groups import Groups, Matches, group
+from fancycle.features.transform.groups import Groups, group, least, total
 from fancycle.features.transform.rates import lift, log_count
 from fancycle.features.transform.tensors import Tensors
 
 # Outcomes are summed under five weightings: those before today, then four half-lives in hours.
 _HALF_LIVES = (math.inf, 0.2, 3.0, 48.0)
 _BEFORE_TODAY, _ALL, _MINUTES, _HOURS, _DAYS = range(5)
+_MANY_SKIPS = 1.2  # As a `log_count`: about 15.
 
 
 def hours_before(timestamp: tf.Tensor, times: tf.RaggedTensor) -> tf.Tensor:
@@ -69,60 +71,50 @@ class Behaviour:
             mood += [lifts[:, _ALL, None] - settled, lifts[:, _MINUTES, None]]
         return {"user_statistics": tf.concat(statistics, 1), "user_mood": tf.concat(mood, 1)}
 
-    def of_candidates(self, categories: Groups) -> tf.Tensor:
-        """How the user has treated each candidate's category, and when they clicked the item."""
-        exposures, clicks = categories.events
-        shown, lifts = self._summary(_total(self._outcomes, exposures, categories))
+    def of_candidates(self, categories: Groups) -> tuple[tf.Tensor, tf.Tensor]:
+        """How the user has treated each candidate's category and item.
+
+        Returns statistics, and levels from 0 to about 1 to which a response may well be sharp.
+        """
+        (exposures, clicks), rate = categories.events, self._layout.click_rate
+        shown, lifts = self._summary(total(self._outcomes, exposures, categories))
+        since_click = least(
+            tf.where(self.clicked > 0, self._age, tf.float32.max), exposures, categories
+        )
+        skips = log_count(self._skips_within(since_click, categories))
+        rhythm, nearness = habit.rhythm(
+            self._age, self.shown, self.clicked, exposures, categories, rate
+        )
         by_category = [
             shown,
             tf.gather(lifts, [_BEFORE_TODAY, _DAYS], axis=1),
-            log_count(self._skips_since_click(categories)),
-            _recency(_least(self._age, exposures, categories))[:, None],
-            tf.math.log1p(_total(_habit_kernels(self.click_age), clicks, categories)),
+            skips,
+            _recency(tf.stack([least(self._age, exposures, categories), since_click], 1)),
+            habit.click_kernels(self.click_age, clicks, categories),
+            rhythm,
         ]
-        items = group(self._raw["item_id"], self._raw["click_item_id"])
-        repeat = _recency(_least(self.click_age, items.events[0], items))[:, None]
-        return tf.concat(
-            [
-                tf.gather(tf.concat(by_category, 1), categories.of_candidate),
-                tf.gather(repeat, items.of_candidate),
-            ],
-            1,
+        sharp = [skips[:, 1:] / _MANY_SKIPS, nearness]
+        statistics, levels = (
+            tf.gather(tf.concat(parts, 1), categories.of_candidate)
+            for parts in (by_category, sharp)
         )
+        items = group(self._raw["item_id"], self._raw["click_item_id"])
+        repeat = _recency(least(self.click_age, items.events[0], items))[:, None]
+        return tf.concat([statistics, tf.gather(repeat, items.of_candidate)], 1), levels
 
     def _summary(self, totals: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         shown, clicks = tf.split(totals, 2, axis=1)
         return log_count(shown), lift(clicks, shown, self._layout.click_rate, 1.0)
 
-    def _skips_since_click(self, categories: Groups) -> tf.Tensor:
+    def _skips_within(self, since: tf.Tensor, categories: Groups) -> tf.Tensor:
+        """Impressions younger than each group's `since`: all of them, and fading over days."""
         exposures = categories.events[0]
-        since = _least(tf.where(self.clicked > 0, self._age, tf.float32.max), exposures, categories)
         later = tf.gather(self._age, exposures.rows) < tf.gather(since, exposures.groups)
         skipped = exposures._replace(groups=tf.where(later, exposures.groups, -1))
-        return tf.gather(_total(self._outcomes, skipped, categories), [_ALL, _DAYS], axis=1)
-
-
-def _total(values: tf.Tensor, events: Matches, groups: Groups) -> tf.Tensor:
-    return tf.math.unsorted_segment_sum(tf.gather(values, events.rows), events.groups, groups.size)
-
-
-def _least(values: tf.Tensor, events: Matches, groups: Groups) -> tf.Tensor:
-    return tf.math.unsorted_segment_min(tf.gather(values, events.rows), events.groups, groups.size)
+        return tf.gather(total(self._outcomes, skipped, categories), [_ALL, _DAYS], axis=1)
 
 
 def _recency(age: tf.Tensor) -> tf.Tensor:
     """1 for an event just now, falling with the logarithm of its age to 0 for none in a year."""
     year = 365 * 24
     return 1 - tf.math.log1p(tf.minimum(age, year) * 3600) / math.log1p(year * 3600)
-
-
-def _habit_kernels(age: tf.Tensor) -> tf.Tensor:
-    """`[clicks, 4]`: 1, and how near an earlier day's click was to this time of day.
-
-    Nearness is taken broadly, sharply, and fading over days.
-    """
-    nearness = tf.cos(age[:, None] * (2 * math.pi / 24)) - 1
-    kernels = tf.exp(nearness * [2.0, 12.0, 6.0] - age[:, None] * [0.0, 0.0, 1 / 48])
-    return tf.pad(
-        kernels * tf.cast(age[:, None] > 12, tf.float32), [[0, 0], [1, 0]], constant_values=1
-    )

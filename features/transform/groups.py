@@ -34,3 +34,13 @@ def group(candidates: tf.RaggedTensor, *events: tf.RaggedTensor) -> Groups:
         Matches(r, tf.gather(numbers, r)) for r, numbers in zip(rows, of_events, strict=True)
     ]
     return Groups(size, of_candidate, matches)
+
+
+def total(values: tf.Tensor, events: Matches, groups: Groups) -> tf.Tensor:
+    """Each group's sum of `values`, which has a row for each event."""
+    return tf.math.unsorted_segment_sum(tf.gather(values, events.rows), events.groups, groups.size)
+
+
+def least(values: tf.Tensor, events: Matches, groups: Groups) -> tf.Tensor:
+    """As `total`, for the minimum. A group with no event gets the largest float."""
+    return tf.math.unsorted_segment_min(tf.gather(values, events.rows), events.groups, groups.size)

@@ -53,6 +53,7 @@ def make_preprocessing_fn(layout: Layout, lookups: Lookups) -> Callable[[Tensors
             buckets[f"{name}_click_rate"] = rates.lift_bucket(lift)
             popularity += [rates.log_count(shown) / 3, lift] if name in COUNTED else []
 
+        statistics, levels = past.of_candidates(categories)
         return {
             **_ids(layout, raw, lookups),
             **_bucket_rows(layout, raw, buckets),
@@ -64,9 +65,8 @@ def make_preprocessing_fn(layout: Layout, lookups: Lookups) -> Callable[[Tensors
                 for name, values in signals
             },
             **past.of_user(),
-            "statistics": by_candidate(
-                tf.concat([past.of_candidates(categories), tf.stack(popularity, 1)], 1)
-            ),
+            "statistics": by_candidate(tf.concat([statistics, tf.stack(popularity, 1)], 1)),
+            "levels": by_candidate(levels),
         }
 
     return preprocessing_fn

@@ -5,11 +5,13 @@ from fancycle.models.layers.attention import TargetAttention
 from fancycle.models.layers.cycle import GatedFilterUnit, TimeCycleModule
 from fancycle.models.layers.dense import MLP, Linear
 from fancycle.models.layers.fatigue import FatigueRepresentationModule
+from fancycle.models.layers.numbers import PeakHours, ramps
 from fancycle.models.layers.time import TimeEncodingUnit
 from fancycle.models.networks.base import Logits, Network
 from fancycle.models.networks.inputs import Inputs
 
 _CROSS_SIZE = 32
+_STATISTICS_SCALE = 2.0
 _MOOD_PACE = 5.0  # Its few weights must be learnt before the rest of the network imitates them.
 
 
@@ -28,6 +30,7 @@ class Fancycle(Network):
         self.time_cycle = TimeCycleModule(self.size)
         self.frm = FatigueRepresentationModule()
         self.cross_request, self.cross_candidate = Linear(_CROSS_SIZE), Linear(_CROSS_SIZE)
+        self.peak_hours = PeakHours()
         self.deep = MLP((*settings.hidden, 1))
         self.wide = Linear(1, scale=0.0)
         self.mood = Linear(1, bias=None, scale=0.0)
@@ -36,7 +39,9 @@ class Fancycle(Network):
     def call(self, inputs: Inputs) -> Logits:
         target, clicks, valid = inputs.target, inputs.clicks, inputs.valid
         request = [inputs.user, inputs.context, inputs["user_statistics"]]
-        candidate = [inputs.item, inputs["statistics"]]
+        peaks = self.peak_hours(inputs.embedded("category"), inputs["slot"])
+        numbers = [_STATISTICS_SCALE * inputs["statistics"], ramps(inputs["levels"]), peaks]
+        candidate = [inputs.item, *numbers]
         cross = self.cross_request(request)[:, None] * self.cross_candidate(candidate)
 
         interest = self.interest(target, clicks, valid)
@@ -46,6 +51,6 @@ class Fancycle(Network):
         fatigue = self.frm(spectrum, inputs.category, inputs.embedded("user_buckets"))
 
         deep = self.deep([*request, *candidate, cross, interest, cycle, fatigue])
-        wide = self.wide([inputs["user_statistics"], inputs["statistics"]])
+        wide = self.wide([inputs["user_statistics"], *numbers])
         mood = _MOOD_PACE * self.mood(inputs["user_mood"])
         return Logits(deep + wide, self.fatigue_head(fatigue), training_bias=mood)

@@ -112,6 +112,36 @@ def user_statistics(rows, row, prior):
     return statistics, mood
 
 
+def _hours_ago(events, row):
+    return np.array([(row["timestamp"] - event[0]) / 3_600_000 for event in events])
+
+
+def _rhythm(seen, row, prior):
+    ages = _hours_ago([e for e in seen if e[4]], row)
+    waves, fresh, old = np.cos(2 * np.pi * ages / 24), np.exp(-ages / 48), ages > 12
+    every = _hours_ago(seen, row)
+    sharp = np.exp(6 * (np.cos(2 * np.pi * every / 24) - 1)) * (every > 12)
+    return [
+        waves @ fresh,
+        waves[old] @ fresh[old],
+        waves @ fresh / (fresh.sum() + 0.5),
+        waves[old].sum() / (old.sum() + 1),
+        waves[-1] if len(waves) else 0,
+        _lift(sharp @ [e[4] for e in seen], sharp @ [e[3] for e in seen], prior),
+    ]
+
+
+def levels(rows, row):
+    seen = [e for e in exposures(rows, row) if e[1] == row["category_id"]]
+    last_click = max((e[0] for e in seen if e[4]), default=0)
+    skips = _sums([e for e in seen if e[0] > last_click], row)[4][0]
+    ages = [age for age in _hours_ago([e for e in seen if e[4]], row) if age > 12]
+    offsets = {age: min(age % 24, -age % 24) for age in ages}
+    nearest = [min([6, *(offsets[age] for age in ages if age < span)]) for span in (36, 84)]
+    near = sum(offsets[age] < 3 for age in ages)
+    return [math.log10(1 + skips) / 1.2, *(1 - n / 6 for n in nearest), near / (len(ages) + 1)]
+
+
 def statistics(rows, row, prior):
     seen = [e for e in exposures(rows, row) if e[1] == row["category_id"]]
     sums = _sums(seen, row)
@@ -128,8 +158,10 @@ def statistics(rows, row, prior):
         *(_lift(sums[i][1], sums[i][0], prior) for i in (0, 4)),
         *(math.log10(1 + skips[i][0]) for i in (1, 4)),
         _recency([e[0] for e in seen], row),
+        _recency([e[0] for e in seen if e[4]], row),
         math.log1p(len(ages)),
         *(math.log1p(kernel.sum()) for kernel in habits),
+        *_rhythm(seen, row, prior),
         _recency([r["click_time"] for r in past if r["item_id"] == row["item_id"]], row),
     ]
     for key in ("item_id", "category_id"):

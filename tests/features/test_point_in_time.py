@@ -48,6 +48,7 @@ def test_features_equal_a_plain_loop(built, tmp_path_factory, seed):
         statistics, mood = oracle.user_statistics(rows, row, prior)
         assert_allclose(features["user_statistics"], statistics, atol=1e-4)
         assert_allclose(features["user_mood"], mood, atol=1e-4)
+        assert_allclose(features["levels"], oracle.levels(rows, row), atol=1e-4)
         assert_allclose(features["statistics"], oracle.statistics(rows, row, prior), atol=1e-4)
 
 

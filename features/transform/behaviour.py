@@ -8,7 +8,7 @@ from fancycle.core.clock import DAY, HOUR
 from fancycle.features.layout import Layout
 from fancycle.features.transform import habit
 from fancycle.features.transform.calendar import local_time
-from fancycle.features.transform.groups import Groups, group, least, total
+from fancycle.features.transform.groups import Groups, Matches, group, least, total
 from fancycle.features.transform.rates import lift, log_count
 from fancycle.features.transform.tensors import Tensors
 
@@ -76,30 +76,26 @@ class Behaviour:
 
         Returns statistics, and levels from 0 to about 1 to which a response may well be sharp.
         """
-        (exposures, clicks), rate = categories.events, self._layout.click_rate
-        shown, lifts = self._summary(total(self._outcomes, exposures, categories))
-        since_click = least(
-            tf.where(self.clicked > 0, self._age, tf.float32.max), exposures, categories
-        )
-        skips = log_count(self._skips_within(since_click, categories))
-        rhythm, nearness = habit.rhythm(
-            self._age, self.shown, self.clicked, exposures, categories, rate
-        )
+        shown, lifts = self._summary(total(self._outcomes, categories))
+        latest = habit.latest_clicks(self._age, self.clicked, categories)
+        skips = log_count(self._skips_within(latest[:, 0], categories))
+        rate = self._layout.click_rate
+        rhythm, share = habit.rhythm(self._age, self.shown, self.clicked, categories, rate)
         by_category = [
             shown,
             tf.gather(lifts, [_BEFORE_TODAY, _DAYS], axis=1),
             skips,
-            _recency(tf.stack([least(self._age, exposures, categories), since_click], 1)),
-            habit.click_kernels(self.click_age, clicks, categories),
+            _recency(tf.stack([least(self._age, categories), latest[:, 0]], 1)),
+            habit.echoes(latest),
             rhythm,
         ]
-        sharp = [skips[:, 1:] / _MANY_SKIPS, nearness]
+        sharp = [skips[:, 1:] / _MANY_SKIPS, habit.recurrence(latest), share]
         statistics, levels = (
             tf.gather(tf.concat(parts, 1), categories.of_candidate)
             for parts in (by_category, sharp)
         )
         items = group(self._raw["item_id"], self._raw["click_item_id"])
-        repeat = _recency(least(self.click_age, items.events[0], items))[:, None]
+        repeat = _recency(least(self.click_age, items))[:, None]
         return tf.concat([statistics, tf.gather(repeat, items.of_candidate)], 1), levels
 
     def _summary(self, totals: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -108,10 +104,10 @@ class Behaviour:
 
     def _skips_within(self, since: tf.Tensor, categories: Groups) -> tf.Tensor:
         """Impressions younger than each group's `since`: all of them, and fading over days."""
-        exposures = categories.events[0]
-        later = tf.gather(self._age, exposures.rows) < tf.gather(since, exposures.groups)
-        skipped = exposures._replace(groups=tf.where(later, exposures.groups, -1))
-        return tf.gather(total(self._outcomes, skipped, categories), [_ALL, _DAYS], axis=1)
+        rows, numbers = categories.events
+        later = tf.gather(self._age, rows) < tf.gather(since, numbers)
+        skipped = categories._replace(events=Matches(rows, tf.where(later, numbers, -1)))
+        return tf.gather(total(self._outcomes, skipped), [_ALL, _DAYS], axis=1)
 
 
 def _recency(age: tf.Tensor) -> tf.Tensor:

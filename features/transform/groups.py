@@ -17,30 +17,29 @@ class Groups(NamedTuple):
 
     size: tf.Tensor
     of_candidate: tf.Tensor
-    events: list[Matches]
+    events: Matches
 
 
-def group(candidates: tf.RaggedTensor, *events: tf.RaggedTensor) -> Groups:
+def group(candidates: tf.RaggedTensor, events: tf.RaggedTensor) -> Groups:
     """Match each request's events to its candidates by their text, known to a vocabulary or not."""
-    lists = (candidates, *events)
+    lists = (candidates, events)
     words, codes = tf.unique(tf.concat([x.values for x in lists], 0), tf.int64)
     requests = tf.concat([x.value_rowids() for x in lists], 0)
     # `unique` numbers pairs as they first appear, so the candidates' pairs get the lowest numbers.
     _, pairs = tf.unique(requests * tf.size(words, tf.int64) + codes)
-    of_candidate, *of_events = tf.split(pairs, [tf.size(x.values) for x in lists])
+    of_candidate, of_event = tf.split(pairs, [tf.size(x.values) for x in lists])
     size = tf.maximum(tf.reduce_max(of_candidate), -1) + 1
-    rows = [tf.where(numbers < size)[:, 0] for numbers in of_events]
-    matches = [
-        Matches(r, tf.gather(numbers, r)) for r, numbers in zip(rows, of_events, strict=True)
-    ]
-    return Groups(size, of_candidate, matches)
+    rows = tf.where(of_event < size)[:, 0]
+    return Groups(size, of_candidate, Matches(rows, tf.gather(of_event, rows)))
 
 
-def total(values: tf.Tensor, events: Matches, groups: Groups) -> tf.Tensor:
+def total(values: tf.Tensor, groups: Groups) -> tf.Tensor:
     """Each group's sum of `values`, which has a row for each event."""
-    return tf.math.unsorted_segment_sum(tf.gather(values, events.rows), events.groups, groups.size)
+    rows, numbers = groups.events
+    return tf.math.unsorted_segment_sum(tf.gather(values, rows), numbers, groups.size)
 
 
-def least(values: tf.Tensor, events: Matches, groups: Groups) -> tf.Tensor:
+def least(values: tf.Tensor, groups: Groups) -> tf.Tensor:
     """As `total`, for the minimum. A group with no event gets the largest float."""
-    return tf.math.unsorted_segment_min(tf.gather(values, events.rows), events.groups, groups.size)
+    rows, numbers = groups.events
+    return tf.math.unsorted_segment_min(tf.gather(values, rows), numbers, groups.size)

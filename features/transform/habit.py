@@ -4,74 +4,64 @@ import math
 
 import tensorflow as tf
 
-from fancycle.features.transform.groups import Groups, Matches, least, total
+from fancycle.features.transform.groups import Groups, total
 from fancycle.features.transform.rates import lift
 
-_EARLIER_DAY = 12  # Hours. A younger event is always near this time of day, and shows no habit.
-_NEAR = 3  # Hours on either side.
-_FADE = 48  # Hours.
-_RECURRENCE_SPANS = (36.0, 84.0)  # Hours: one day back, and three.
+# Times are in hours.
+_EARLIER_DAY = 12  # A younger event is always near this time of day, and shows no habit.
+_NEAR = 3
+_FADE = 120
+_RECURRENCE_SPANS = (36.0, 84.0)  # One day back, and three.
 _NEVER = 1e5
+_LATEST_CLICKS = 3
+_SHARPNESS = (1.5, 6.0)
 
 
 def _wave(age: tf.Tensor) -> tf.Tensor:
     return tf.cos(age * (2 * math.pi / 24))
 
 
-def click_kernels(age: tf.Tensor, clicks: Matches, groups: Groups) -> tf.Tensor:
-    """`[groups, 4]`: clicks, and those near this time of day: broadly, sharply and fading."""
-    age = age[:, None]
-    kernels = tf.exp((_wave(age) - 1) * [2.0, 12.0, 6.0] - age * [0.0, 0.0, 1 / _FADE])
-    kernels *= tf.cast(age > _EARLIER_DAY, tf.float32)
-    return tf.math.log1p(
-        total(tf.pad(kernels, [[0, 0], [1, 0]], constant_values=1), clicks, groups)
-    )
+def _offset(age: tf.Tensor) -> tf.Tensor:
+    """Hours from the same time of day."""
+    return tf.abs((age + 12) % 24 - 12)
+
+
+def latest_clicks(age: tf.Tensor, clicked: tf.Tensor, groups: Groups) -> tf.Tensor:
+    """`[groups, 3]`: the ages of each group's last clicked exposures, newest first."""
+    rows, numbers = groups.events
+    ages, found = tf.gather(tf.where(clicked > 0, age, _NEVER), rows), []
+    for _ in range(_LATEST_CLICKS):
+        found.append(tf.math.unsorted_segment_min(ages, numbers, groups.size))
+        ages = tf.where(ages > tf.gather(found[-1], numbers), ages, _NEVER)
+    return tf.minimum(tf.stack(found, 1), _NEVER)
+
+
+def echoes(latest: tf.Tensor) -> tf.Tensor:
+    """For each of the latest clicks, a daily wave that starts at it and fades."""
+    return _wave(latest) * tf.exp(latest * (-1 / _FADE))
+
+
+def recurrence(latest: tf.Tensor) -> tf.Tensor:
+    """`[groups, 2]`: from 0 to 1, how near to this time of day one came within each span."""
+    latest = latest[:, :, None]
+    within = (latest > _EARLIER_DAY) & (latest < _RECURRENCE_SPANS)
+    nearness = tf.nn.relu(1 - _offset(latest) / (2 * _NEAR))
+    return tf.reduce_max(tf.where(within, nearness, 0.0), axis=1)
 
 
 def rhythm(
-    age: tf.Tensor,
-    shown: tf.Tensor,
-    clicked: tf.Tensor,
-    exposures: Matches,
-    groups: Groups,
-    click_rate: float,
+    age: tf.Tensor, shown: tf.Tensor, clicked: tf.Tensor, groups: Groups, click_rate: float
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """From exposures, which reach further back than clicks and also show when the user skipped.
+    """What earlier days say of this time of day.
 
-    Returns `[groups, 6]` statistics, and `[groups, 3]` levels from 0 to 1: how near an earlier
-    day's click came to this time of day within each span, and the share of clicks that came near.
+    First, `[groups, 4]`: the clicks' mean wave, and the click rate near this time under a window
+    and two kernels. Then, `[groups, 1]`: the share of clicks that fell in that window.
     """
-    wave, offset = _wave(age), tf.abs((age + 12) % 24 - 12)
-    earlier = tf.cast(age > _EARLIER_DAY, tf.float32)
-    old, fresh, sharp = (
-        clicked * earlier,
-        clicked * tf.exp(-age / _FADE),
-        tf.exp(6 * (wave - 1)) * earlier,
-    )
-    near = old * tf.cast(offset < _NEAR, tf.float32)
-    terms = [
-        old,
-        old * wave,
-        fresh,
-        fresh * wave,
-        fresh * wave * earlier,
-        near,
-        clicked * sharp,
-        shown * sharp,
-    ]
-    olds, old_waves, freshes, echo, old_echo, nears, sharp_clicks, sharp_shown = tf.unstack(
-        total(tf.stack(terms, 1), exposures, groups), axis=1
-    )
-    latest = tf.minimum(least(tf.where(clicked > 0, age, _NEVER), exposures, groups), _NEVER)
-    statistics = [
-        echo,
-        old_echo,
-        echo / (freshes + 0.5),
-        old_waves / (olds + 1),
-        tf.where(latest < _NEVER, _wave(latest), 0.0),
-        lift(sharp_clicks, sharp_shown, click_rate, 1.0),
-    ]
-    counts = (old[:, None] > 0) & (age[:, None] < _RECURRENCE_SPANS)
-    nearest = least(tf.where(counts, offset[:, None], _NEVER), exposures, groups)
-    levels = [1 - tf.minimum(nearest, 2 * _NEAR) / (2 * _NEAR), (nears / (olds + 1))[:, None]]
-    return tf.stack(statistics, 1), tf.concat(levels, 1)
+    age = age[:, None]
+    wave, near = _wave(age), tf.cast(_offset(age) < _NEAR, tf.float32)
+    kernels = tf.concat([tf.ones_like(wave), wave, near, tf.exp((wave - 1) * _SHARPNESS)], 1)
+    kernels *= tf.cast(age > _EARLIER_DAY, tf.float32)
+    clicks, impressions = (total(kernels * x[:, None], groups) for x in (clicked, shown))
+    mean_wave, share = tf.split(clicks[:, 1:3] / (clicks[:, :1] + 1), 2, axis=1)
+    lifts = lift(clicks[:, 2:], impressions[:, 2:], click_rate, 1.0)
+    return tf.concat([mean_wave, lifts], 1), share

@@ -27,12 +27,10 @@ def make_preprocessing_fn(layout: Layout, lookups: Lookups) -> Callable[[Tensors
             for name in ("timestamp", "click_time")
         )
         slot, past = calendar.calendar_slot(now), Behaviour(layout, raw, now)
-        categories = group(
-            raw["category_id"], raw["exposure_category_id"], raw["click_category_id"]
-        )
+        categories = group(raw["category_id"], raw["exposure_category_id"])
 
         series = fatigue.fatigue_series(
-            past.shown * (1 - past.clicked), categories.events[0], categories.size
+            past.shown * (1 - past.clicked), categories.events, categories.size
         )
         signals = zip(
             ("series", "amplitude", "phase"), (series, *fatigue.spectrum(series)), strict=True

@@ -8,7 +8,7 @@ from fancycle.models.layers.dense import Block, Linear, Tensor
 
 _RAMPS = 8
 _HARMONICS = 3
-_PEAK_PACE = 5.0  # Embeddings start small.
+_PEAK_PACE, _PATIENCE_PACE = 5.0, 10.0  # Embeddings start small.
 
 
 def ramps(levels: Tensor) -> Tensor:
@@ -20,6 +20,17 @@ def ramps(levels: Tensor) -> Tensor:
     return ops.reshape(
         ops.clip(rising, 0.0, 1.0), (*ops.shape(levels)[:2], _RAMPS * levels.shape[-1])
     )
+
+
+class Patience(Block):
+    """The ramps of the first level, the skips, each with a weight that depends on the category."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.coefficients = Linear(_RAMPS, scale=0.0)
+
+    def call(self, category: Tensor, rising: Tensor) -> Tensor:
+        return _PATIENCE_PACE * self.coefficients(category) * rising[:, :, :_RAMPS]
 
 
 class PeakHours(Block):

@@ -5,14 +5,14 @@ from fancycle.models.layers.attention import TargetAttention
 from fancycle.models.layers.cycle import GatedFilterUnit, TimeCycleModule
 from fancycle.models.layers.dense import MLP, Linear
 from fancycle.models.layers.fatigue import FatigueRepresentationModule
-from fancycle.models.layers.numbers import PeakHours, ramps
+from fancycle.models.layers.numbers import Patience, PeakHours, ramps
 from fancycle.models.layers.time import TimeEncodingUnit
 from fancycle.models.networks.base import Logits, Network
 from fancycle.models.networks.inputs import Inputs
 
 _CROSS_SIZE = 32
 _STATISTICS_SCALE = 2.0
-_MOOD_PACE = 5.0  # Its few weights must be learnt before the rest of the network imitates them.
+_LINEAR_PACE = 5.0  # Linear terms must be learnt before the rest of the network imitates them.
 
 
 class Fancycle(Network):
@@ -30,7 +30,7 @@ class Fancycle(Network):
         self.time_cycle = TimeCycleModule(self.size)
         self.frm = FatigueRepresentationModule()
         self.cross_request, self.cross_candidate = Linear(_CROSS_SIZE), Linear(_CROSS_SIZE)
-        self.peak_hours = PeakHours()
+        self.peak_hours, self.patience = PeakHours(), Patience()
         self.deep = MLP((*settings.hidden, 1))
         self.wide = Linear(1, scale=0.0)
         self.mood = Linear(1, bias=None, scale=0.0)
@@ -39,8 +39,13 @@ class Fancycle(Network):
     def call(self, inputs: Inputs) -> Logits:
         target, clicks, valid = inputs.target, inputs.clicks, inputs.valid
         request = [inputs.user, inputs.context, inputs["user_statistics"]]
-        peaks = self.peak_hours(inputs.embedded("category"), inputs["slot"])
-        numbers = [_STATISTICS_SCALE * inputs["statistics"], ramps(inputs["levels"]), peaks]
+        category, rising = inputs.embedded("category"), ramps(inputs["levels"])
+        numbers = [
+            _STATISTICS_SCALE * inputs["statistics"],
+            rising,
+            self.patience(category, rising),
+            self.peak_hours(category, inputs["slot"]),
+        ]
         candidate = [inputs.item, *numbers]
         cross = self.cross_request(request)[:, None] * self.cross_candidate(candidate)
 
@@ -51,6 +56,6 @@ class Fancycle(Network):
         fatigue = self.frm(spectrum, inputs.category, inputs.embedded("user_buckets"))
 
         deep = self.deep([*request, *candidate, cross, interest, cycle, fatigue])
-        wide = self.wide([inputs["user_statistics"], *numbers])
-        mood = _MOOD_PACE * self.mood(inputs["user_mood"])
+        wide = _LINEAR_PACE * self.wide([inputs["user_statistics"], *numbers])
+        mood = _LINEAR_PACE * self.mood(inputs["user_mood"])
         return Logits(deep + wide, self.fatigue_head(fatigue), training_bias=mood)

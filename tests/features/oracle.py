@@ -116,18 +116,24 @@ def _hours_ago(events, row):
     return np.array([(row["timestamp"] - event[0]) / 3_600_000 for event in events])
 
 
+def _offset(age):
+    return min(age % 24, -age % 24)
+
+
+def _latest_clicks(seen, row):
+    return sorted(set(_hours_ago([e for e in seen if e[4]], row)))[:3]
+
+
 def _rhythm(seen, row, prior):
-    ages = _hours_ago([e for e in seen if e[4]], row)
-    waves, fresh, old = np.cos(2 * np.pi * ages / 24), np.exp(-ages / 48), ages > 12
-    every = _hours_ago(seen, row)
-    sharp = np.exp(6 * (np.cos(2 * np.pi * every / 24) - 1)) * (every > 12)
+    """The mean wave, three lifts, and the share of clicks near this time of day."""
+    old = [e for e in seen if row["timestamp"] - e[0] > 12 * 3_600_000]
+    ages, shown, clicked = _hours_ago(old, row), [e[3] for e in old], [e[4] for e in old]
+    waves, near = np.cos(2 * np.pi * ages / 24), np.array([_offset(a) < 3 for a in ages], float)
+    kernels = [near, np.exp(1.5 * (waves - 1)), np.exp(6 * (waves - 1))]
     return [
-        waves @ fresh,
-        waves[old] @ fresh[old],
-        waves @ fresh / (fresh.sum() + 0.5),
-        waves[old].sum() / (old.sum() + 1),
-        waves[-1] if len(waves) else 0,
-        _lift(sharp @ [e[4] for e in seen], sharp @ [e[3] for e in seen], prior),
+        waves @ clicked / (sum(clicked) + 1),
+        *(_lift(kernel @ clicked, kernel @ shown, prior) for kernel in kernels),
+        near @ clicked / (sum(clicked) + 1),
     ]
 
 
@@ -135,11 +141,10 @@ def levels(rows, row):
     seen = [e for e in exposures(rows, row) if e[1] == row["category_id"]]
     last_click = max((e[0] for e in seen if e[4]), default=0)
     skips = _sums([e for e in seen if e[0] > last_click], row)[4][0]
-    ages = [age for age in _hours_ago([e for e in seen if e[4]], row) if age > 12]
-    offsets = {age: min(age % 24, -age % 24) for age in ages}
-    nearest = [min([6, *(offsets[age] for age in ages if age < span)]) for span in (36, 84)]
-    near = sum(offsets[age] < 3 for age in ages)
-    return [math.log10(1 + skips) / 1.2, *(1 - n / 6 for n in nearest), near / (len(ages) + 1)]
+    latest = _latest_clicks(seen, row)
+    nearest = [min([6, *(_offset(age) for age in latest if 12 < age < span)]) for span in (36, 84)]
+    share = _rhythm(seen, row, 0.5)[-1]
+    return [math.log10(1 + skips) / 1.2, *(1 - n / 6 for n in nearest), share]
 
 
 def statistics(rows, row, prior):
@@ -148,20 +153,17 @@ def statistics(rows, row, prior):
     last_click = max((e[0] for e in seen if e[4]), default=0)
     skips = _sums([e for e in seen if e[0] > last_click], row)
     past = clicks(rows, row)
-    alike = [r for r in past if r["category_id"] == row["category_id"]]
-    ages = np.array([(row["timestamp"] - r["click_time"]) / 3_600_000 for r in alike])
-    old = ages[ages > 12]
-    near = np.cos(2 * np.pi * old / 24) - 1
-    habits = [np.exp(2 * near), np.exp(12 * near), np.exp(6 * near - old / 48)]
+    echoes = [
+        math.cos(2 * math.pi * a / 24) * math.exp(-a / 120) for a in _latest_clicks(seen, row)
+    ]
     found = [
         *(math.log10(1 + shown) for shown, _ in sums),
         *(_lift(sums[i][1], sums[i][0], prior) for i in (0, 4)),
         *(math.log10(1 + skips[i][0]) for i in (1, 4)),
         _recency([e[0] for e in seen], row),
         _recency([e[0] for e in seen if e[4]], row),
-        math.log1p(len(ages)),
-        *(math.log1p(kernel.sum()) for kernel in habits),
-        *_rhythm(seen, row, prior),
+        *[*echoes, 0, 0, 0][:3],
+        *_rhythm(seen, row, prior)[:-1],
         _recency([r["click_time"] for r in past if r["item_id"] == row["item_id"]], row),
     ]
     for key in ("item_id", "category_id"):

@@ -1,6 +1,6 @@
 import pyarrow.feather as feather
 import pytest
-from distributed import LocalCluster
+from distributed import LocalCluster, default_client
 
 from fancycle.features.build import build_features
 from tests.features.support import LAST_DAY, ingested, random_rows
@@ -34,3 +34,4 @@ def test_two_dask_workers_give_the_same_features(in_process, tmp_path):
     ) as cluster:
         options = [f"--dask_client_address={cluster.scheduler_address}", "--dask_partition_size=1"]
         assert shards(tmp_path, runner="DaskRunner", options=options) == in_process
+        default_client().close()  # Beam leaves its client open.

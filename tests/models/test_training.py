@@ -64,7 +64,11 @@ def test_either_backend_on_two_devices_matches_tensorflow_on_one(
             Workspace.open(config.workspace), trained.features, settings
         )
         assert here[3] < here[0]
-        assert_allclose(np.load(out)[model], here, atol=5e-4, err_msg=model)
+        there = np.load(out)[model]
+        assert_allclose(there[:4], here[:4], atol=1e-6, err_msg=model)
+        # Adam makes a whole step of a gradient that is all round-off. The trained batch's loss
+        # cannot feel such a weight, but another batch's logits can.
+        assert_allclose(there[4:], here[4:], atol=2e-3, err_msg=model)
 
 
 def test_a_step_moves_only_the_rows_that_its_batch_touches(exported):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
 
-from fancycle.core.clock import day_of
+from fancycle.core.clock import DAY, day_of
 from fancycle.core.config import Config
 from fancycle.core.sql import Connection, literal
 from fancycle.core.workspace import Workspace
@@ -13,8 +13,6 @@ from fancycle.features.negatives import add_negatives
 from fancycle.features.split import Part
 from fancycle.features.statistics import COUNTED, counted_rows_query, daily_counts_query
 from fancycle.ingest.log import Day, Log
-
-_LATE_CLICK_DAYS = 1  # A click in the look-back window may belong to an impression before it.
 
 
 @dataclass(frozen=True)
@@ -26,15 +24,13 @@ class Sharded:
     rows_read: int
 
 
-def days_of(log: Log, part: Part, earlier: int = 0) -> tuple[Day, ...]:
-    first, last = day_of(part.start, log.timezone), day_of(part.end - 1, log.timezone)
-    return log.between(first - timedelta(earlier), last)
-
-
 def window(config: Config, log: Log, parts: dict[str, Part]) -> tuple[Day, ...]:
     """The days that `parts` hold or look back on."""
-    span = Part(start=min(p.start for p in parts.values()), end=max(p.end for p in parts.values()))
-    return days_of(log, span, earlier=config.features.lookback_days + _LATE_CLICK_DAYS)
+    start, end = min(p.start for p in parts.values()), max(p.end for p in parts.values())
+    lookback, zone = config.features.lookback_days, log.timezone
+    # Counts look back by the calendar and histories by the clock, which a clock change sets apart.
+    first = min(day_of(start, zone) - timedelta(lookback), day_of(start - lookback * DAY, zone))
+    return log.with_events_between(first, day_of(end - 1, zone))
 
 
 def select_parts(impressions: str, parts: dict[str, Part]) -> str:

@@ -69,7 +69,8 @@ def rebuild(store: Store, state: State, dirty: Collection[date]) -> tuple[Day, .
                 WHERE timestamp >= {start} AND timestamp < {end}""",
                 path,
             )
-        days.append(Day(day=day, path=path, rows=totals[day, "rows"], clicks=totals[day, "clicks"]))
+        found = {name: totals[day, name] for name in ("rows", "clicks", "last_event")}
+        days.append(Day(day=day, path=path, **found))
     advance("Merging rows", len(shards), len(shards))
     return tuple(sorted(days, key=lambda day: day.day))
 
@@ -193,8 +194,10 @@ def _check_request_sizes(store: Store) -> None:
 def _add_totals(store: Store, state: State, totals: Counter[tuple[date, str]]) -> None:
     columns = ", ".join(schema(state.attributes))
     quarters = store.connection.execute(f"""
-        SELECT min(timestamp), count(*), count(*) FILTER (clicked), sum(hash(hash({columns})))
+        SELECT min(timestamp), count(*), count(*) FILTER (clicked), sum(hash(hash({columns}))),
+            max(coalesce(click_time, timestamp))
         FROM merged GROUP BY timestamp // {QUARTER}""").fetchall()
-    for timestamp, rows, clicks, content in quarters:
+    for timestamp, rows, clicks, content, last_event in quarters:
         day = day_of(timestamp, state.timezone)
         totals.update({(day, "rows"): rows, (day, "clicks"): clicks, (day, "hash"): content})
+        totals[day, "last_event"] = max(totals[day, "last_event"], last_event)

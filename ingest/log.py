@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from datetime import date
 
+from fancycle.core.clock import start_of
 from fancycle.core.config.features import SIDES, Attribute
 from fancycle.core.files import Manifest
 from fancycle.core.sql import literal
@@ -10,12 +11,16 @@ from fancycle.core.workspace import Workspace
 
 
 class Day(Manifest):
-    """`path` is relative to the workspace and changes whenever the day's rows do."""
+    """`path` is relative to the workspace and changes whenever the day's rows do.
+
+    `last_event` is the time of its last impression or click, which may be after midnight.
+    """
 
     day: date
     path: str
     rows: int
     clicks: int
+    last_event: int
 
 
 class Log(Manifest):
@@ -37,6 +42,11 @@ class Log(Manifest):
 
     def between(self, first: date, last: date) -> tuple[Day, ...]:
         return tuple(day for day in self.days if first <= day.day <= last)
+
+    def with_events_between(self, first: date, last: date) -> tuple[Day, ...]:
+        """Those days, and any earlier one whose impressions were still clicked on `first`."""
+        since = start_of(first, self.timezone)
+        return tuple(day for day in self.days if day.last_event >= since and day.day <= last)
 
     def impressions(self, workspace: Workspace, days: Iterable[Day]) -> str:
         """A SQL subquery with one row per impression of `days` (at least one), tables joined.

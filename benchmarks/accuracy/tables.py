@@ -148,7 +148,7 @@ def warm_start(job: Job) -> None:
 def churn(job: Job) -> None:
     _print(
         daily.work_by_day(
-            logs.simulated(job.folder / "churn", users=100, days=30, churn=0.05), (15, 30)
+            logs.simulated(job.folder / "churn", users=400, days=30, churn=0.05), (15, 30)
         )
     )
 

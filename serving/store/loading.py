@@ -35,7 +35,7 @@ def load(
     data, also gets those back from the Ranker's log.
     """
     histories.sweep()
-    window = log.between(day - timedelta(caps.days + 1), day)
+    window = log.with_events_between(day - timedelta(caps.days + 1), day)
     marks = {each: digest(each.path, caps) for each in window}
     if missing := [each for each in window if not histories.has_mark(marks[each])]:
         yield from _add(histories, _logged(workspace, log, missing), caps)

@@ -5,12 +5,24 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from fancycle.core.clock import DAY, HOUR
 from fancycle.features.build import build_features
+from fancycle.features.sharding import window
+from fancycle.features.split import Part
 from fancycle.features.transform.calendar import calendar_slot, local_time
 from fancycle.features.transform.fatigue import spectrum
 from fancycle.features.transform.graph import SavedTransform
 from tests.features import oracle
-from tests.features.support import END, LAST_DAY, ZONE, features_of, ingested, random_rows
+from tests.features.support import (
+    END,
+    LAST_DAY,
+    START,
+    ZONE,
+    features_of,
+    ingested,
+    random_rows,
+    raw_chunks,
+)
 
 seeds = st.integers(0, 10_000)
 
@@ -76,6 +88,22 @@ def test_own_clicks_and_later_events_change_no_feature(built, tmp_path_factory, 
             key = row["request_id"], row["item_id"]
             for name, value in before[key][0].items():
                 assert_allclose(after[key][0][name], value, atol=1e-6, err_msg=name)
+
+
+@pytest.mark.parametrize(("days_late", "remembered"), [(0, False), (3, True)])
+def test_a_day_before_the_look_back_is_read_only_for_its_late_clicks(
+    tmp_path, days_late, remembered
+):
+    old = {"user_id": "u", "request_id": "old", "timestamp": START + HOUR, "item_id": "early"}
+    old |= {"category_id": "c", "tab": "t", "clicked": True}
+    old["click_time"] = old["timestamp"] + days_late * DAY
+    new = old | {"request_id": "new", "timestamp": START + 7 * DAY + HOUR, "item_id": "late"}
+    config, log = ingested([old, new | {"clicked": False, "click_time": None}], tmp_path)
+    part = Part(start=new["timestamp"], end=END)
+    [(chunk, words)] = raw_chunks(config, log, part)
+    history = [words[item] for item in chunk.lists["clicks"].columns["click_item_id"]]
+    assert history == ["early"] * remembered
+    assert len(window(config, log, {"all": part})) == 1 + remembered
 
 
 def test_phase_is_zero_in_an_empty_bin_and_plus_pi_in_a_negative_real_one():

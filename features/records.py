@@ -34,15 +34,15 @@ class Lists:
     ) -> tuple[Columns, np.ndarray]:
         """Those ranges as `[len(starts), width, ...]` with zeros on the right, and their mask."""
         mask = np.arange(width) < counts[:, None]
-        rows = spread(starts, counts)
-        result = {}
+        rows = ((starts[:, None] + np.arange(width)) * mask).ravel()
+        padding, result = np.flatnonzero(~mask), {}
         for name, column in self.columns.items():
-            shape = (*mask.shape, *column.shape[1:])
-            if len(rows) == mask.size:
-                result[name] = column.take(rows, axis=0).reshape(shape)
-            else:
-                result[name] = np.zeros(shape, column.dtype)
-                result[name][mask] = column.take(rows, axis=0)
+            rest = column.shape[1:]
+            values = (
+                column.take(rows, 0) if len(column) else np.empty((mask.size, *rest), column.dtype)
+            )
+            values[padding] = 0
+            result[name] = values.reshape(*mask.shape, *rest)
         return result, mask
 
 

@@ -1,19 +1,25 @@
 """Shards on disk to training batches, one shard in memory at a time."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
+from fancycle.core.ahead import ahead
 from fancycle.core.workspace import Workspace
 from fancycle.features.labels import UNLABELLED
 from fancycle.features.manifest import Shard
 from fancycle.features.records import Columns, Requests, read_requests, spread
-from fancycle.models.batches import Batcher, assemble
+from fancycle.models.batches import Batcher, Plan, assemble
 from fancycle.models.model import Model
 
 _HIDDEN_POSITIONS = 0.1  # These requests teach the bias of an unknown position, which ranking uses.
+# One thread cannot keep a GPU fed. With few cores, more only take them from the step.
+_WORKERS = min((os.cpu_count() or 1) // 4, 6)
 
 
 class Batch(NamedTuple):
@@ -36,26 +42,13 @@ class Feed:
         self._workspace, self._model, self.batcher = workspace, model, batcher
         self._held: dict[Shard, Requests] = {}
         self._tables = {c: t for c, t in model.layout.tables.items() if c in model.columns}
-        self._numbers = {t: np.zeros(model.layout.table_rows[t], np.int32) for t in model.tables}
+        self._sizes = {table: model.layout.table_rows[table] for table in model.tables}
 
     def training(
         self, sources: Sequence[Source], seed: Sequence[int], skip: int = 0
     ) -> Iterator[Batch]:
         """One shuffled pass, which `seed` decides wholly, less its first `skip` batches."""
-        random = np.random.default_rng(seed)
-        # Revisits go first, so that the click task has the last word.
-        order = sorted(
-            random.permutation(len(sources)), key=lambda index: not sources[index].revisit
-        )
-        for index in order:
-            data = self._read(sources[index].shard)
-            plans = self.batcher.plans(data, random)
-            for number in range(skip, len(plans)):
-                columns = assemble(data, plans[number])
-                self._hide_positions(columns, np.random.default_rng([*seed, index, number]))
-                self._weigh(columns, sources[index].revisit)
-                yield self._localise(columns, int(plans[number].counts.sum()))
-            skip = max(skip - len(plans), 0)
+        return ahead(self._jobs(sources, seed, skip), _WORKERS)
 
     def evaluation(self, shards: Iterable[Shard]) -> Iterator[tuple[Batch, np.ndarray, np.ndarray]]:
         """Batches without positions, each with its mask and its impressions' row numbers."""
@@ -78,6 +71,28 @@ class Feed:
     def labels(self, shards: Iterable[Shard]) -> np.ndarray:
         clicked = (read_requests(self._workspace / shard.path, ["clicked"]) for shard in shards)
         return np.concatenate([data.lists["candidates"].columns["clicked"] for data in clicked])
+
+    def _jobs(
+        self, sources: Sequence[Source], seed: Sequence[int], skip: int
+    ) -> Iterator[Callable[[], Batch]]:
+        random = np.random.default_rng(seed)
+        # Revisits go first, so that the click task has the last word.
+        order = sorted(
+            random.permutation(len(sources)), key=lambda index: not sources[index].revisit
+        )
+        for index in order:
+            shard, revisit = sources[index]
+            data = self._read(shard)
+            plans = self.batcher.plans(data, random)
+            for number in range(skip, len(plans)):
+                yield partial(self._batch, data, plans[number], [*seed, index, number], revisit)
+            skip = max(skip - len(plans), 0)
+
+    def _batch(self, data: Requests, plan: Plan, seed: Sequence[int], revisit: bool) -> Batch:
+        columns = assemble(data, plan)
+        self._hide_positions(columns, np.random.default_rng(seed))
+        self._weigh(columns, revisit)
+        return self._localise(columns, int(plan.counts.sum()))
 
     def _read(self, shard: Shard) -> Requests:
         if shard not in self._held:
@@ -108,16 +123,15 @@ class Feed:
 
     def _localise(self, columns: Columns, impressions: int) -> Batch:
         rows = {}
-        for table, numbers in self._numbers.items():
+        for table, size in self._sizes.items():
             names = [name for name in self._tables if self._tables[name] == table]
-            ids = np.concatenate([columns[name].ravel() for name in names])
-            if len(numbers) <= len(ids):
-                rows[table] = np.arange(len(numbers), dtype=np.int32)
+            if size <= sum(columns[name].size for name in names):
+                rows[table] = np.arange(size, dtype=np.int32)
                 continue
-            # Each id keeps one of its places, which finds the distinct ids without a sort.
-            places = np.arange(len(ids), dtype=np.int32)
-            numbers[ids] = places
-            rows[table] = ids[numbers[ids] == places]
-            numbers[rows[table]] = places[: len(rows[table])]
-            columns |= {name: numbers.take(columns[name]) for name in names}
+            ids = [columns[name].ravel() for name in names]
+            coded = pa.array(np.concatenate(ids)).dictionary_encode()
+            rows[table] = coded.dictionary.to_numpy()
+            pieces = np.split(coded.indices.to_numpy(), np.cumsum([len(x) for x in ids[:-1]]))
+            for name, piece in zip(names, pieces, strict=True):
+                columns[name] = piece.reshape(columns[name].shape)
         return Batch(columns, rows, impressions)

@@ -51,10 +51,9 @@ class Learner:
     def _fixed_rows(self, batch: Batch) -> Columns:
         """Padded to a length that depends on the batch's shape alone."""
         layout, rows = self._model.layout, {}
+        tables = layout.tables
         for table, ids in batch.rows.items():
-            places = sum(
-                v.size for name, v in batch.columns.items() if layout.tables.get(name) == table
-            )
+            places = sum(v.size for name, v in batch.columns.items() if tables.get(name) == table)
             rows[table] = np.full(min(places, layout.table_rows[table]), _NO_ROW, np.int32)
             rows[table][: len(ids)] = ids
         return rows

@@ -83,6 +83,18 @@ def test_a_step_moves_only_the_rows_that_its_batch_touches(exported):
     assert set(moved) <= set(batch.rows["user"])
 
 
+def test_batches_made_on_several_threads_are_those_made_on_one(exported, monkeypatch):
+    config, _, trained, _ = exported
+    settings = changed(trained.settings, model="fan", batch_size=96)
+    _, feed, _ = prepare(Workspace.open(config.workspace), trained.features, settings)
+    sources, passes = [Source(shard) for shard in trained.features.parts["train"]], []
+    for workers in (0, 3):
+        monkeypatch.setattr("fancycle.models.feed._WORKERS", workers)
+        passes.append([tuple(batch) for batch in feed.training(sources, [0], skip=2)])
+    assert len(passes[0]) > 20
+    np.testing.assert_equal(*passes)
+
+
 def test_training_that_is_cut_off_resumes_and_ends_the_same(exported, monkeypatch):
     config, _, trained, _ = exported
     workspace = Workspace.open(config.workspace)

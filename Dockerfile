@@ -2,8 +2,8 @@
 # docker build -t fancycle:gpu --build-arg EXTRAS=gpu .
 #
 # Both start from one base: the GPU variant's CUDA libraries come as wheels, and its driver from
-# the node. Any Debian image with Python 3.11 and its venv module will do as BASE_IMAGE.
-ARG BASE_IMAGE=docker.io/library/python:3.11-slim-bookworm
+# the node. Any Debian image with Python 3.13 and its venv module will do as BASE_IMAGE.
+ARG BASE_IMAGE=docker.io/library/python:3.13-slim-trixie
 FROM ${BASE_IMAGE}
 
 ARG EXTRAS=""

@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python .venv --constraint constraints.txt
+UV := .tools/uv/bin/uv
+INSTALL := $(UV) pip install --quiet --compile-bytecode --python .venv --constraint constraints.txt
 
 .PHONY: install demo test lint bench accuracy constraints
 
@@ -24,21 +25,26 @@ bench: .venv/installed-dev .venv-peers/installed
 accuracy: .venv/installed-dev .venv-peers/installed
 	$(BIN)/python -m benchmarks.accuracy
 
-constraints: $(BIN)/uv
-	$(BIN)/uv pip compile --quiet --no-header --no-annotate --extra dev pyproject.toml --output-file constraints.txt
+constraints: | $(BIN)/python
+	$(UV) pip compile --quiet --upgrade --no-header --no-annotate --extra dev pyproject.toml --output-file constraints.txt
 
-$(BIN)/uv:
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check uv
+# Any Python can install uv. It runs elsewhere, since pyenv would obey .python-version here.
+$(UV):
+	cd / && $(PYTHON) -m venv "$(CURDIR)/.tools/uv"
+	.tools/uv/bin/pip install --quiet --disable-pip-version-check uv
 
-.venv/installed: pyproject.toml constraints.txt | $(BIN)/uv
+# uv finds the Python that .python-version names, or downloads it.
+$(BIN)/python: | $(UV)
+	$(UV) venv --quiet --seed .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable .
 	touch $@
 
-.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/uv
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable '.[dev]'
 	touch $@ .venv/installed
 
-.venv-peers/installed: benchmarks/peers/requirements.txt
+.venv-peers/installed: benchmarks/peers/requirements.txt | $(BIN)/python
 	benchmarks/peers/setup.sh
 	touch $@

@@ -3,12 +3,9 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def ahead(jobs: Iterable[Callable[[], T]], workers: int) -> Iterator[T]:
+def ahead[T](jobs: Iterable[Callable[[], T]], workers: int) -> Iterator[T]:
     """The jobs' results, in order. `Executor.map` would run them all, and hold every result."""
     if not workers:
         yield from (job() for job in jobs)

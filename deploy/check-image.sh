@@ -10,7 +10,7 @@ export BUILDAH_ISOLATION=chroot
 build() { buildah --storage-driver vfs --root "$work/storage" --runroot "$work/run" "$@"; }
 
 mmdebstrap --quiet --variant=minbase --include=python3,python3-venv,ca-certificates \
-    bookworm "$work/rootfs.tar"
+    trixie "$work/rootfs.tar"
 base=$(build from scratch)
 build add --quiet "$base" "$work/rootfs.tar" /
 build config --env PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin "$base"

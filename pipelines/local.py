@@ -83,7 +83,7 @@ def _started(run: Run) -> Iterator[BinaryIO]:
         yield log
 
 
-def _drive(run: Run, override: str | None, log: BinaryIO) -> Generator[Event, None, None]:
+def _drive(run: Run, override: str | None, log: BinaryIO) -> Generator[Event]:
     """Run the driver in a process group of its own, and yield its events until it ends."""
     settings = pack(run.config.model_copy(update={"workspace": run.workspace.root}))
     environment = {

@@ -3,15 +3,15 @@
 import threading
 import time
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import grpc
 from google.protobuf.message import DecodeError
+from grpc import StatusCode as Code
 
 from fancycle.core.progress import logger
 from fancycle.serving.telemetry import Telemetry
 
-Code: TypeAlias = grpc.StatusCode
 MAX_MESSAGE_BYTES = 32 * 2**20
 _MAX_DETAIL = 600  # Details travel in headers, which clients cap.
 _GUARDED = ("/fancycle.", "/tensorflow.serving.")  # Health must answer under any load.

@@ -2,6 +2,6 @@
 # Makes .venv-peers, the environment of the libraries that the benchmarks compare with.
 set -eu
 cd "$(dirname "$0")/../.."
-"${PYTHON:-python3}" -m venv .venv-peers
+.venv/bin/python -m venv .venv-peers
 .venv-peers/bin/pip install --quiet torch==2.13.0
 .venv-peers/bin/pip install --quiet --no-deps -r benchmarks/peers/requirements.txt

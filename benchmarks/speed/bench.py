@@ -72,7 +72,7 @@ class Bench:
         if (name, gpu) not in self._processes:
             python = self.peers_python if name == "peers" else Path(sys.executable)
             if not python.exists():
-                raise Unmeasured(f"there is no {python}; run benchmarks/peers/setup.sh")
+                raise Unmeasured(f"there is no {python}; run `make .venv-peers/installed`")
             environment = {"KERAS_BACKEND": name, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
             if not gpu:
                 environment |= {"CUDA_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu"}

@@ -1,10 +1,8 @@
 """Columns in the graph: dense if they belong to requests, ragged if to their lists."""
 
-from typing import TypeAlias
-
 import tensorflow as tf
 
-Column: TypeAlias = tf.Tensor | tf.RaggedTensor
+type Column = tf.Tensor | tf.RaggedTensor
 Tensors = dict[str, Column]
 
 

@@ -3,5 +3,5 @@
 set -eu
 cd "$(dirname "$0")/../.."
 .venv/bin/python -m venv .venv-peers
-.venv-peers/bin/pip install --quiet torch==2.13.0
+.venv-peers/bin/pip install --quiet torch==2.16.0
 .venv-peers/bin/pip install --quiet --no-deps -r benchmarks/peers/requirements.txt

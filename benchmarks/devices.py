@@ -10,8 +10,6 @@ from datetime import date
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from benchmarks.accuracy import logs
 from benchmarks.processes import print_table
 from benchmarks.speed.remote import ROOT, Process
@@ -41,16 +39,14 @@ def prepare(folder: Path, data: Path) -> None:
 
 
 def fit(folder: Path, model: str, gpus: int) -> Outcome:
-    from fancycle.features.records import read_requests
+    from fancycle.jobs.compare_result import read_rows
     from fancycle.models.prediction import predict_part
     from fancycle.models.training import train
 
     workspace, features = Workspace.open(folder), Features.read(folder / _FEATURES)
     trained = train(workspace, features, TrainingConfig(model=model, backend="jax", gpus=gpus))
-    shards = features.parts["test"]
-    lists = (read_requests(folder / s.path, ["clicked"]).lists["candidates"] for s in shards)
-    clicked = np.concatenate([candidates.columns["clicked"] for candidates in lists])
-    auc = metrics.auc(clicked, predict_part(workspace, trained, shards))
+    scores = predict_part(workspace, trained, features.parts["test"])
+    auc = metrics.auc(read_rows(workspace, features).clicked, scores)
     return Outcome({p.step: p.loss for p in trained.curve}, trained.steps, auc, trained.seconds)
 
 
